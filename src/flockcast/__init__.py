@@ -1,0 +1,77 @@
+"""Group related time series, forecast by pooling, and backtest whether that helped."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from flockcast.errors import (
+    ConvergenceWarning,
+    DataWarning,
+    FlockcastWarning,
+    GroupingWarning,
+    InputError,
+    NotConvergedError,
+)
+
+if TYPE_CHECKING:
+    from flockcast import datasets, similarity
+    from flockcast.backtesting import Backtest, backtest
+    from flockcast.forecasting import Forecast, Method, forecast
+    from flockcast.grouping import Grouping, group, load, preference_scan, represent
+    from flockcast.leadlag import LeadLag, lead_lag
+    from flockcast.panel import Panel, read
+    from flockcast.solver import affinity_propagation, facility_location
+    from flockcast.solver.estimator import AffinityPropagation
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AffinityPropagation",
+    "Backtest",
+    "ConvergenceWarning",
+    "DataWarning",
+    "FlockcastWarning",
+    "Forecast",
+    "Grouping",
+    "GroupingWarning",
+    "InputError",
+    "LeadLag",
+    "Method",
+    "NotConvergedError",
+    "Panel",
+    "affinity_propagation",
+    "backtest",
+    "datasets",
+    "facility_location",
+    "forecast",
+    "group",
+    "lead_lag",
+    "load",
+    "preference_scan",
+    "read",
+    "represent",
+    "similarity",
+]
+
+# Names load on first use, so that `flockcast --help` never waits for pandas or numba.
+_HOMES = {
+    "backtesting": ("Backtest", "backtest"),
+    "forecasting": ("Forecast", "Method", "forecast"),
+    "grouping": ("Grouping", "group", "load", "preference_scan", "represent"),
+    "leadlag": ("LeadLag", "lead_lag"),
+    "panel": ("Panel", "read"),
+    "solver": ("affinity_propagation", "facility_location"),
+    "solver.estimator": ("AffinityPropagation",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "similarity"):
+        return import_module(f"flockcast.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"flockcast.{home}"), name)
+    raise AttributeError(f"module 'flockcast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

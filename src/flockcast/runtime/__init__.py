@@ -1,0 +1,1 @@
+"""What every layer runs on: compilation, threads, progress, memory and file writes."""

@@ -1,0 +1,114 @@
+"""Run independent blocks of work on this machine's threads, or on a Dask cluster."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from flockcast.errors import whole_number
+
+Result = TypeVar("Result")
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+_inside_block: ContextVar[bool] = ContextVar("inside_block", default=False)
+
+
+def thread_count() -> int:
+    """FLOCKCAST_THREADS if set, and otherwise the cores that this process may use."""
+    if asked := os.environ.get("FLOCKCAST_THREADS"):
+        return whole_number("FLOCKCAST_THREADS", int(asked) if asked.isdigit() else asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut `range(count)` into slices. Sizes never follow the thread count, so results cannot."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import numpy  # noqa: F401  (the controller sees only libraries that are already loaded)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any caller is inside. The limit is process-wide."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = _blas().limit(limits=1)
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(serial_blas, "lock", threading.Lock()))
+
+
+def _run(function: Callable[..., Result], block: Any, *shared: Any) -> Result:
+    token = _inside_block.set(True)
+    try:
+        return function(block, *shared)
+    finally:
+        _inside_block.reset(token)
+
+
+def map_threads(
+    function: Callable[..., Result], blocks: Iterable[Any], *shared: Any
+) -> Iterator[Result]:
+    """Yield `function(block, *shared)` in order, from this process. It may write into `shared`.
+
+    Only a few blocks run ahead of the consumer, which bounds memory and lets Ctrl-C through.
+    """
+    blocks, workers = list(blocks), thread_count()
+    with serial_blas:
+        if len(blocks) < 2 or workers < 2 or _inside_block.get():
+            yield from (function(block, *shared) for block in blocks)
+            return
+        # A pool for each call costs microseconds, and leaves no thread for a fork to lose.
+        pool = ThreadPoolExecutor(workers)
+        running: deque[Future[Result]] = deque()
+        try:
+            for block in blocks:
+                running.append(pool.submit(_run, function, block, *shared))
+                if len(running) > 2 * workers:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def map_blocks(
+    function: Callable[..., Result], blocks: Iterable[Any], *shared: Any
+) -> Iterator[Result]:
+    """As `map_threads`, but on the cluster if one is in use: `function` must be pure and pickle."""
+    return map_threads(function, blocks, *shared)
+
+
+@contextmanager
+def using(client: Any) -> Iterator[None]:
+    """Send `map_blocks` to a dask.distributed `client`. None changes nothing."""
+    token = _client.set(_client.get() if client is None else client)
+    try:
+        yield
+    finally:
+        _client.reset(token)

@@ -1,0 +1,22 @@
+"""What the solver asks of a similarity: blocks of a table that need never exist whole."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+Index = slice | np.ndarray
+
+
+class Source(ABC):
+    """An n × n table where `s(i, k)` says how well `k` would serve as the exemplar of `i`."""
+
+    n: int
+    symmetric: bool = True
+
+    @abstractmethod
+    def block(self, rows: Index, columns: Index, floor: np.ndarray | None = None) -> np.ndarray:
+        """A new array shaped (rows, columns), computed on the calling thread alone.
+
+        `-inf` forbids a pair. With `floor`, one value a row, an entry that is known to lie
+        below its row's floor may come back as `-inf`.
+        """
