@@ -12,6 +12,8 @@ class Source(ABC):
 
     n: int
     symmetric: bool = True
+    # Rough nanoseconds for one entry: about 4 for correlation, and hundreds or more for DTW.
+    pair_cost: float = 1.0
 
     @abstractmethod
     def block(self, rows: Index, columns: Index, floor: np.ndarray | None = None) -> np.ndarray:

@@ -1,0 +1,145 @@
+"""Log, difference and z-normalize, with every statistic taken from one training window."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flockcast.errors import InputError, whole_number
+from flockcast.runtime.blocks import map_threads, spans
+
+# Any two points correlate perfectly, so they say nothing about how a series moves.
+FEWEST_POINTS = 3
+# Movement this small beside a series' level is the rounding of float64.
+ROUNDING = 1e-14
+_BLOCK_CELLS = 2**17
+
+
+def row_blocks(values: np.ndarray) -> list[slice]:
+    """Runs of rows small enough that their temporary arrays stay in cache."""
+    return spans(len(values), max(1, _BLOCK_CELLS // max(1, values.shape[1])))
+
+
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's count, mean and standard deviation, and its float64 deviations (0 at a gap)."""
+    unknown = np.isnan(values)
+    count = values.shape[1] - unknown.sum(axis=1)
+    divisor = np.maximum(count, 1)
+    deviations = np.where(unknown, 0.0, values).astype(np.float64, copy=False)
+    mean = np.zeros(len(values))
+    # The second pass removes the rounding of the first, which matters when the mean is large.
+    for _ in range(2):
+        shift = deviations.sum(axis=1) / divisor
+        mean += shift
+        deviations -= shift[:, None]
+        np.copyto(deviations, 0.0, where=unknown)
+    return count, mean, np.sqrt(np.einsum("it,it->i", deviations, deviations) / divisor), deviations
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The steps before a similarity, applied in the order log, seasonal, difference, normalize.
+
+    difference: 0, 1 or 2 differences from one period to the next.
+    seasonal: also subtract the value one season earlier.
+    log: first take `sign(y) * log(1 + |y|)`, which is defined for zeros and returns.
+    normalize: give each series mean 0 and standard deviation 1.
+    """
+
+    difference: int = 1
+    seasonal: bool = False
+    log: bool = False
+    normalize: bool = True
+
+    def __post_init__(self) -> None:
+        order = self.difference
+        if not isinstance(order, int | np.integer) or order not in (0, 1, 2):
+            raise InputError(f"difference must be 0, 1 or 2, not {order!r}.")
+        object.__setattr__(self, "difference", int(order))
+        for name in ("seasonal", "log", "normalize"):
+            switch = getattr(self, name)
+            if not isinstance(switch, bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {switch!r}.")
+            object.__setattr__(self, name, bool(switch))
+
+    def movements(self, values: np.ndarray, season_length: int) -> np.ndarray:
+        """`values` (n, T) after the log and differences. A difference across a gap is unknown."""
+        moved = np.asarray(values, dtype=np.float64)
+        if self.log:
+            moved = np.copysign(np.log1p(np.abs(moved)), moved)
+        for lag in [season_length] * self.seasonal + [1] * self.difference:
+            moved = moved[:, lag:] - moved[:, :-lag]
+        return moved
+
+    def fit(self, values: np.ndarray, season_length: int = 1) -> "Scaling":
+        """Learn each series' centre and scale from `values` (n, T), NaN where unknown."""
+        season_length = whole_number("season_length", season_length)
+        if self.seasonal and season_length == 1:
+            raise InputError("seasonal=True needs a season. Give season_length, such as 12 or 52.")
+        center, scale = np.zeros(len(values)), np.ones(len(values))
+        reasons = np.full(len(values), "", dtype=object)
+
+        def fit_block(rows: slice) -> None:
+            count, mean, spread, _ = moments(self.movements(values[rows], season_length))
+            reasons[rows] = self._reasons(values[rows], count, spread)
+            if self.normalize:
+                center[rows], scale[rows] = mean, np.where(spread > 0, spread, 1.0)
+
+        list(map_threads(fit_block, row_blocks(values)))
+        return Scaling(self, season_length, center, scale, reasons == "", reasons)
+
+    def _reasons(self, values: np.ndarray, count: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """Why each series cannot be compared, or "". The first reason that applies is given."""
+        low = np.fmin.reduce(values, axis=1, initial=np.inf)
+        high = np.fmax.reduce(values, axis=1, initial=-np.inf)
+        level = np.maximum(np.abs(low), np.abs(high))
+        noise = ROUNDING * (np.log1p(level) if self.log else level)
+        tests = {
+            "no values": low > high,
+            "all zero": level == 0,
+            "too few values": (~np.isnan(values)).sum(axis=1) < FEWEST_POINTS,
+            "constant": high - low <= ROUNDING * level,
+            "too few values after differencing": count < FEWEST_POINTS,
+            "constant after differencing": spread <= noise,
+        }
+        names = np.array([*tests, ""], dtype=object)
+        return names[np.select(list(tests.values()), range(len(tests)), len(tests))]
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """`Preprocessing` as fitted to n series. Each array is shaped (n,).
+
+    `usable` marks the series that can be compared, and `reasons` says why the others cannot.
+    """
+
+    preprocessing: Preprocessing
+    season_length: int
+    center: np.ndarray
+    scale: np.ndarray
+    usable: np.ndarray
+    reasons: np.ndarray
+
+    @property
+    def periods_lost(self) -> int:
+        """How many periods differencing takes from the start."""
+        return self.preprocessing.difference + self.preprocessing.seasonal * self.season_length
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """The same n series, over any T periods, as float32 (n, T − periods_lost).
+
+        Gaps stay NaN, and a series that is not usable is NaN throughout.
+        """
+        if len(values) != len(self.usable):
+            raise InputError(f"This was fitted to {len(self.usable)} series, not {len(values)}.")
+        result = np.empty((len(values), max(0, values.shape[1] - self.periods_lost)), np.float32)
+        scale = np.where(self.usable, self.scale, np.nan)
+
+        def transform_block(rows: slice) -> None:
+            moved = self.preprocessing.movements(values[rows], self.season_length)
+            result[rows] = (moved - self.center[rows, None]) / scale[rows, None]
+
+        list(map_threads(transform_block, row_blocks(values)))
+        return result
+
+    def __repr__(self) -> str:
+        return f"Scaling({self.preprocessing}, {self.usable.sum()} of {len(self.usable)} usable)"

@@ -1,0 +1,53 @@
+"""Correlation as grouping uses it: one matrix product, with or without gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from flockcast.preprocess import moments, row_blocks
+from flockcast.runtime.blocks import map_threads
+from flockcast.similarity.measure import Similarity
+
+
+def unit_rows(series: np.ndarray) -> np.ndarray:
+    """Z-scores over √T as float32, and 0 at gaps and for a constant series.
+
+    The product of two complete rows is their correlation. A period that either lacks adds
+    nothing, so the product shrinks with the share of the calendar that the two have in common.
+    """
+    result = np.empty(series.shape, np.float32)
+
+    def fill(rows: slice) -> None:
+        _, _, spread, deviations = moments(series[rows])
+        norm = np.where(spread > 0, spread, np.inf) * np.sqrt(max(1, series.shape[1]))
+        result[rows] = deviations / norm[:, None]
+
+    list(map_threads(fill, row_blocks(series)))
+    return result
+
+
+@dataclass(frozen=True)
+class Correlation(Similarity):
+    """Pearson's correlation, weighted by the share of periods that both series have."""
+
+    name = "correlation"
+
+    def prepare(self, series: np.ndarray) -> np.ndarray:
+        return unit_rows(series)
+
+    def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        return members @ exemplars.T
+
+    def pair_cost(self, n_periods: int) -> float:
+        return n_periods / 40
+
+
+@dataclass(frozen=True)
+class RankCorrelation(Correlation):
+    """Spearman's correlation, which one spike cannot sway. Ties share their mean rank."""
+
+    name = "rank"
+
+    def prepare(self, series: np.ndarray) -> np.ndarray:
+        return unit_rows(pd.DataFrame(series).rank(axis=1).to_numpy())
