@@ -1,0 +1,52 @@
+"""The options of `read`, checked once."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from flockcast.errors import InputError
+
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "missing": (None, "zero", "unknown"),
+    "aggregate": (None, "sum", "mean"),
+    "launch_zeros": ("drop", "keep"),
+    "layout": (None, "long", "wide"),
+    "dayfirst": (None, True, False),
+    "decimal": (None, ".", ","),
+    "weeks": (None, "iso", "cdc"),
+}
+
+
+def listed(value: Any) -> tuple[Any, ...]:
+    """None, one value or several, as a tuple."""
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """See `flockcast.read`. Options that take one value or several are tuples here."""
+
+    id_col: tuple[Hashable, ...] = ()
+    time_col: tuple[Hashable, ...] = ()
+    target_col: tuple[Hashable, ...] = ()
+    freq: Any = None
+    missing: str | None = None
+    aggregate: str | None = None
+    stockout_col: Hashable | None = None
+    launch_zeros: str = "drop"
+    layout: str | None = None
+    sheet: str | int | None = None
+    dayfirst: bool | None = None
+    decimal: str | None = None
+    na_values: tuple[Any, ...] = ()
+    weeks: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                offered = " or ".join(repr(choice) for choice in choices if choice is not None)
+                raise InputError(f"{name} must be {offered}, not {getattr(self, name)!r}.")

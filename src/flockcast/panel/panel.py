@@ -1,0 +1,162 @@
+"""Many series on one calendar."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel.calendar import Calendar, rhythm_name
+from flockcast.panel.covariates import Covariates
+from flockcast.panel.future import future_values
+from flockcast.panel.lifecycle import launch_positions, statuses
+from flockcast.panel.options import ReadOptions
+from flockcast.panel.summary import Summary, summarize
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panel:
+    """`n` series over `T` periods. Make one with `flockcast.read`.
+
+    values: float64 (n, T), read-only, NaN where unknown.
+    ids: each series' `unique_id`.
+    keys: one row a series, with its key columns and the columns that never vary within a series.
+    covariates: name to float64 (n, T), for every other numeric column.
+    stockouts: bool (n, T), or None if no column marks them.
+    notes: what reading assumed or left out.
+    options: how the data was read, with the columns that were found filled in.
+    """
+
+    values: np.ndarray
+    ids: pd.Index
+    calendar: Calendar
+    keys: pd.DataFrame = field(default_factory=pd.DataFrame)
+    covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
+    stockouts: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        values = _read_only(np.asarray(self.values, np.float64))
+        if values.shape != (len(self.ids), len(self.calendar)):
+            raise InputError(
+                f"The values have shape {values.shape}, but there are {len(self.ids)} ids and "
+                f"{len(self.calendar)} dates. Give one row a series and one column a date."
+            )
+        settled = {"values": values, "ids": pd.Index(self.ids, name="unique_id")}
+        if self.keys.columns.empty:
+            settled["keys"] = pd.DataFrame(index=pd.RangeIndex(len(values)))
+        if not isinstance(self.covariates, Covariates):
+            settled["covariates"] = Covariates(self.covariates)
+        if self.stockouts is not None:
+            settled["stockouts"] = _read_only(np.asarray(self.stockouts, bool))
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        n, periods = self.shape
+        rhythm = rhythm_name(self.calendar.freq)
+        return f"Panel({n:,} series × {periods:,} periods, {rhythm}, {self.calendar.span})"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of series and of periods."""
+        return len(self.ids), len(self.calendar)
+
+    @cached_property
+    def demand(self) -> np.ndarray:
+        """`values` with stock-outs and zeros before a launch as NaN: float64 (n, T), read-only.
+
+        Only this panel's own periods decide, so a window never sees its future.
+        A series with any value keeps at least one.
+        """
+        demand = self.values
+        if self.stockouts is not None and self.stockouts.any():
+            in_stock = (~self.stockouts & ~np.isnan(demand)).any(axis=1, keepdims=True)
+            demand = np.where(self.stockouts & in_stock, np.nan, demand)
+        if self.options.launch_zeros == "drop" and demand.size:
+            launch = launch_positions(demand)
+            if launch.any():
+                demand = demand.copy() if demand is self.values else demand
+                demand[np.arange(demand.shape[1]) < launch[:, None]] = np.nan
+        return _read_only(demand)
+
+    @cached_property
+    def status(self) -> pd.Series:
+        """By `unique_id`: "active", "discontinued", "all zero" or "empty"."""
+        periods, season = len(self.calendar), self.calendar.season_length
+        long_silence = max(6, min(periods // 10, 13 if season == 52 else 4 * season))
+        return pd.Series(statuses(self.values, long_silence), self.ids, name="status")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A short digest of the ids, dates, values and stock-outs, whatever file they came in."""
+        digest = hashlib.sha256(repr([str(name) for name in self.ids.tolist()]).encode())
+        digest.update(f"{self.calendar!r}".encode())
+        for row in self.values:
+            digest.update(np.where(np.isnan(row), np.nan, row + 0.0).tobytes())  # one NaN, one 0
+        if self.stockouts is not None:
+            digest.update(np.packbits(self.stockouts).tobytes())
+        return digest.hexdigest()[:16]
+
+    def _part(self, index: Any, **changes: Any) -> "Panel":
+        assert isinstance(self.covariates, Covariates)
+        return replace(
+            self,
+            values=self.values[index],
+            covariates=self.covariates.part(index),
+            stockouts=None if self.stockouts is None else self.stockouts[index],
+            **changes,
+        )
+
+    def window(self, start: int | None, stop: int | None) -> "Panel":
+        """The periods at positions `start` up to `stop`, as a slice counts them. Nothing is copied."""
+        return self._part(np.s_[:, start:stop], calendar=self.calendar.window(start, stop))
+
+    def take(self, rows: Any) -> "Panel":
+        """The series at `rows`: positions, a mask or a slice."""
+        if not isinstance(rows, slice):
+            rows = np.asarray(rows) if len(rows) else np.empty(0, np.intp)
+        keys = self.keys.iloc[rows].reset_index(drop=True)
+        return self._part(rows, ids=self.ids[rows], keys=keys)
+
+    def to_frame(self, *, extras: bool = False) -> pd.DataFrame:
+        """`unique_id, ds, y` for each known value. `extras` adds keys, covariates and stock-outs."""
+        known = ~np.isnan(self.values)
+        rows, periods = np.nonzero(known)
+        columns = {
+            "unique_id": self.ids.take(rows),
+            "ds": self.calendar.dates.take(periods),
+            "y": self.values[known],
+        }
+        if extras:
+            columns |= {name: self.keys[name].array.take(rows) for name in self.keys}
+            varying = [name for name in self.covariates if name not in columns]
+            columns |= {name: self.covariates[name][known] for name in varying}
+            if self.stockouts is not None:
+                columns[self.options.stockout_col or "stockout"] = self.stockouts[known]
+        return pd.DataFrame(columns, copy=False)
+
+    def summary(self) -> Summary:
+        """What was read: series, span, frequency, gaps, and what was left out and why."""
+        return summarize(self)
+
+    def future_values(self, X_df: Any, names: Sequence[str], h: int) -> dict[str, np.ndarray]:
+        """The columns `names` of a frame or file for the next `h` periods, each of shape (n, h).
+
+        Rows are keyed by `unique_id` or the key columns, and by `ds` or this panel's time column.
+        """
+        return future_values(self, X_df, names, h)
