@@ -1,0 +1,24 @@
+"""Forecasts that pool what related series have in common."""
+
+from flockcast.forecasting.engine import Prediction, predict
+from flockcast.forecasting.labels import own_labels
+from flockcast.forecasting.methods import Method
+from flockcast.forecasting.plan import STANDARD, Plan, make_plan
+from flockcast.forecasting.result import Forecast
+from flockcast.forecasting.task import Task
+from flockcast.forecasting.totals import add_up
+from flockcast.forecasting.verb import forecast
+
+__all__ = [
+    "STANDARD",
+    "Forecast",
+    "Method",
+    "Plan",
+    "Prediction",
+    "Task",
+    "add_up",
+    "forecast",
+    "make_plan",
+    "own_labels",
+    "predict",
+]

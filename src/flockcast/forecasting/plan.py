@@ -1,0 +1,102 @@
+"""A forecast's options, checked once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from flockcast.errors import InputError, whole_number
+from flockcast.forecasting.methods import BUILT_IN, Method
+from flockcast.panel import Panel
+
+POOLED = ("global_pool", "per_group", "random_groups", "flockcast")
+STANDARD = ("seasonal_naive", "per_series", *POOLED)
+RESERVED = ("unique_id", "ds", "cutoff", "y", "user_groups")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to forecast, and how. `custom` holds the user's own methods among `methods`."""
+
+    h: int
+    season_length: int
+    methods: tuple[str, ...]
+    covariates: tuple[str, ...]
+    level: tuple[float, ...]
+    holidays: Any
+    model: Any
+    custom: tuple[Method, ...]
+
+
+def make_plan(
+    panel: Panel,
+    h: int,
+    *,
+    season_length: int | None = None,
+    methods: Iterable[str | Method] | str | Method | None = None,
+    covariates: Iterable[str] | str | None = None,
+    level: Iterable[float] | float | None = None,
+    holidays: Any = None,
+    model: Any = None,
+) -> Plan:
+    """Check the options of `forecast` against `panel`."""
+    h = whole_number("h", h)
+    panel.calendar.future(h)  # refuses a horizon past the limit, before any work
+    if season_length is None:
+        season_length = panel.calendar.season_length
+    if model is not None and not (hasattr(model, "fit") and hasattr(model, "predict")):
+        raise InputError(f"model must be a scikit-learn regressor, not {model!r}.")
+    chosen = ("flockcast",) if methods is None else listed(methods)
+    return Plan(
+        h=h,
+        season_length=whole_number("season_length", season_length),
+        methods=_method_names(chosen),
+        covariates=_covariates(panel, listed(covariates)),
+        level=_levels(listed(level)),
+        holidays=holidays,
+        model=model,
+        custom=tuple(method for method in chosen if isinstance(method, Method)),
+    )
+
+
+def listed(option: Any) -> tuple[Any, ...]:
+    """An option that takes nothing, one item or several, as a tuple without repeats."""
+    if option is None:
+        return ()
+    several = isinstance(option, Iterable) and not isinstance(option, str)
+    items = list(option) if several else [option]
+    return tuple(item for place, item in enumerate(items) if item not in items[:place])
+
+
+def _method_names(methods: tuple[Any, ...]) -> tuple[str, ...]:
+    known = list(dict.fromkeys([*STANDARD, "exemplar", *BUILT_IN]))
+    names: list[str] = []
+    for method in methods:
+        if isinstance(method, Method):
+            if method.name in (*known, *RESERVED, *names):
+                raise InputError(f"The name {method.name!r} is taken. Give the method another.")
+            names.append(method.name)
+        elif method in known:
+            names.append(method)
+        else:
+            raise InputError(f"There is no method {method!r}. Choose from {', '.join(known)}.")
+    if not names:
+        raise InputError(f"methods is empty. Choose from {', '.join(known)}.")
+    return tuple(names)
+
+
+def _covariates(panel: Panel, names: tuple[Any, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name not in panel.covariates:
+            choices = ", ".join(map(str, panel.covariates)) or "none"
+            raise InputError(
+                f"The data has no numeric column {name!r} to use as a covariate. It has: {choices}."
+            )
+    return names
+
+
+def _levels(levels: tuple[Any, ...]) -> tuple[float, ...]:
+    for level in levels:
+        if isinstance(level, bool) or not isinstance(level, Real) or not 1 <= float(level) < 100:
+            raise InputError(f"A level is a percentage from 1 to below 100, such as 80: {level!r}.")
+    return tuple(sorted(levels))

@@ -1,0 +1,42 @@
+"""The table that `forecast` returns."""
+
+import os
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from flockcast.grouping import Grouping
+from flockcast.panel import Panel
+from flockcast.runtime.views import renderer
+
+
+class Forecast(pd.DataFrame):
+    """A frame of `unique_id, ds` and a column a method. Frames derived from it are plain ones.
+
+    Attributes:
+        history: The panel that was forecast, with any totals.
+        grouping: The groups that flockcast found or was given, or None.
+        methods: The names of the point forecasts' columns.
+        level: The levels of the intervals.
+        weights: The share of each ingredient in the `flockcast` column.
+        notes: What was left out, or could not be pooled.
+    """
+
+    _metadata: ClassVar = ["history", "grouping", "methods", "level", "weights", "notes"]
+
+    history: Panel
+    grouping: Grouping | None
+    methods: tuple[str, ...]
+    level: tuple[float, ...]
+    weights: dict[str, float]
+    notes: tuple[str, ...]
+
+    def plot(self, **options: Any) -> Any:
+        """Draw some series with their forecasts and intervals, and return the figure."""
+        return renderer("plot")(self, **options)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str | None:
+        """Write a self-contained page to `path`. With no path, give pandas' HTML table."""
+        if path is None:
+            return super().to_html(**options)
+        return renderer("write_page")(self, path, **options)
