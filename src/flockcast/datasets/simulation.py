@@ -9,11 +9,12 @@ import pandas as pd
 from flockcast.datasets.market import MAX_LEAD, make_market
 from flockcast.datasets.sales import Assortment, Sales, draw_sales
 from flockcast.errors import InputError, whole_number
-from flockcast import panel as panels
+from flockcast.panel import Calendar, Panel
 from flockcast.runtime import memory
 from flockcast.runtime.blocks import map_threads, spans
 
 _BLOCK_CELLS = 2**19
+_KEYS = ["store", "product", "category"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,9 +32,9 @@ class Simulation:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """`unique_id, ds, y, store, product, category, price, promo, stockout`, from each launch."""
+        """`unique_id, ds, y, store, product, category, price, promo, stockout` since launch."""
         rows, periods = cells = np.nonzero(~np.isnan(self.sales.units))
-        keys = self.truth[["unique_id", "store", "product", "category"]]
+        keys = self.truth[["unique_id", *_KEYS]]
         frame = keys.take(rows).reset_index(drop=True)
         frame.insert(1, "ds", self.dates[periods])
         frame.insert(2, "y", self.sales.units[cells])
@@ -44,9 +45,16 @@ class Simulation:
         )
 
     @cached_property
-    def panel(self) -> "panels.Panel":
+    def panel(self) -> Panel:
         """The same sales with stock-outs marked, built without the long frame."""
-        return panels.read(self.frame, stockout_col="stockout")
+        return Panel(
+            values=self.sales.units,
+            ids=pd.Index(self.truth["unique_id"]),
+            calendar=Calendar(self.dates, self.dates.freqstr),
+            keys=self.truth[_KEYS],
+            covariates={"price": self.sales.price, "promo": self.sales.promo},
+            stockouts=self.sales.stockout,
+        )
 
     def __repr__(self) -> str:
         return (
@@ -118,13 +126,12 @@ def simulate(
 
 def _dates(n_periods: int, freq: str) -> pd.DatetimeIndex:
     try:
-        dates = pd.date_range("2021-01-01", periods=n_periods, freq=freq)
+        return pd.date_range("2021-01-01", periods=n_periods, freq=freq, name="ds")
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(
             f"Cannot lay out {n_periods:,} periods at freq={freq!r}: {error}. "
             "Use a pandas frequency such as 'h', 'D', 'W' or 'MS'."
         ) from error
-    return dates
 
 
 def _assortment(
