@@ -10,6 +10,7 @@ from flockcast.datasets.market import MAX_LEAD, make_market
 from flockcast.datasets.sales import Assortment, Sales, draw_sales
 from flockcast.errors import InputError, whole_number
 from flockcast.panel import Calendar, Panel
+from flockcast.panel.covariates import Covariates
 from flockcast.runtime import memory
 from flockcast.runtime.blocks import map_threads, spans
 
@@ -52,7 +53,9 @@ class Simulation:
             ids=pd.Index(self.truth["unique_id"]),
             calendar=Calendar(self.dates, self.dates.freqstr),
             keys=self.truth[_KEYS],
-            covariates={"price": self.sales.price, "promo": self.sales.promo},
+            covariates=Covariates(
+                {"price": self.sales.price, "promo": self.sales.promo}, ~np.isnan(self.sales.units)
+            ),
             stockouts=self.sales.stockout,
         )
 

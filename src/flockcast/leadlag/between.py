@@ -1,0 +1,54 @@
+"""Sum the leads from one group of series to another."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel import Panel
+
+
+def group_labels(panel: Panel, groups: Any) -> pd.Series:
+    """Each series' group by `unique_id`, for the series that have one."""
+    if isinstance(groups, str):
+        if groups not in panel.keys:
+            raise InputError(
+                f"groups={groups!r} is not a column with one value a series. "
+                f"Those are: {', '.join(map(str, panel.keys)) or 'none'}."
+            )
+        labels = panel.keys[groups].set_axis(panel.ids)
+    elif hasattr(groups, "labels_for"):
+        labels = pd.Series(groups.labels_for(panel.ids), panel.ids)
+        labels = labels[labels >= 0]
+    elif isinstance(groups, Mapping | pd.Series):
+        labels = pd.Series(groups)
+        if not labels.index.is_unique:
+            raise InputError("groups lists a series twice. Give each unique_id one group.")
+        labels = labels[labels.index.isin(panel.ids)]
+    else:
+        raise InputError(
+            "groups must be a Grouping, the name of a key column, or a mapping from unique_id "
+            f"to group, not {type(groups).__name__}."
+        )
+    if labels.isna().all():
+        raise InputError("groups covers none of these series. Key it by their unique_id.")
+    return labels.dropna().rename("group").rename_axis("unique_id")
+
+
+def sum_between(edges: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    """One row for each ordered pair of groups that an edge joins, the largest net lead first."""
+    leader, follower = (labels.index.get_indexer(edges[end]) for end in ("leader", "follower"))
+    both = (leader >= 0) & (follower >= 0)
+    codes, names = pd.factorize(labels)
+    table = (
+        pd.DataFrame({"size": edges["correlation"].abs(), "lag": edges["lag"]})[both]
+        .groupby([codes[leader[both]], codes[follower[both]]])
+        .agg(edges=("size", "size"), strength=("size", "sum"), lag=("lag", "median"))
+    )
+    back = table["strength"].swaplevel().reindex(table.index, fill_value=0.0)
+    table.insert(2, "net", table["strength"] - back)
+    for level, column in enumerate(("leader_group", "follower_group")):
+        table.insert(level, column, names.take(np.asarray(table.index.get_level_values(level))))
+    return table.sort_values(["net", "strength"], ascending=False, ignore_index=True)

@@ -1,0 +1,163 @@
+"""The `lead_lag` verb: check the options, run the search, and lay out its tables."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError, whole_number
+from flockcast.leadlag.between import group_labels, sum_between
+from flockcast.leadlag.evidence import FEWEST_SHARED, halves
+from flockcast.leadlag.result import LeadLag
+from flockcast.leadlag.routes import LINKS, explain
+from flockcast.leadlag.search import MOST_EDGES, Discoveries, search
+from flockcast.leadlag.surprises import Surprises, find_surprises
+from flockcast.panel import Panel, as_panel
+from flockcast.runtime.blocks import map_threads, spans, using
+
+_DEFAULT_LAG = 8
+_HOLDS = 1.645  # one-sided 5%, in each half
+
+
+def lead_lag(
+    data: Any,
+    max_lag: int | None = None,
+    *,
+    fdr: float = 0.05,
+    season_length: int | None = None,
+    groups: Any = None,
+    client: Any = None,
+) -> LeadLag:
+    """Find which series move before which others, and by how many periods.
+
+    data: a `Panel`, or anything that `read` takes with no options.
+    max_lag: the longest lead to look for. By default 8, or less in a short history.
+    fdr: the share of the edges that may be expected to be false.
+    season_length: a season to take out first, by default the calendar's. Further seasons are
+        found from the data.
+    groups: sum the leads between these groups: a `Grouping`, the name of a key column, or a
+        mapping from `unique_id` to group.
+    client: a dask.distributed client to spread the search over.
+    """
+    if isinstance(fdr, bool) or not isinstance(fdr, Real) or not 1e-100 < fdr < 1:
+        raise InputError(f"fdr must be a share between 0 and 1, such as 0.05, not {fdr!r}.")
+    panel = as_panel(data)
+    max_lag = _checked_lag(panel, max_lag)
+    if season_length is None:
+        season_length = panel.calendar.season_length
+    season_length = whole_number("season_length", season_length)
+    labels = None if groups is None else group_labels(panel, groups)
+
+    with using(client):
+        surprises, periods = find_surprises(panel.demand, season_length)
+        usable = surprises.known.sum(axis=1) > FEWEST_SHARED
+        if not usable.all():
+            surprises = Surprises(*(array[usable] for array in surprises))
+        found = search(surprises, max_lag, float(fdr))
+
+    edges = _edges(found, surprises, panel.ids[usable])
+    return LeadLag(
+        edges=edges,
+        leaders=_leaders(found.leads, np.flatnonzero(usable), panel.ids),
+        group_leads=None if labels is None else sum_between(edges, labels),
+        groups=labels,
+        left_out=_left_out(panel, usable),
+        panel=panel,
+        max_lag=max_lag,
+        fdr=float(fdr),
+        n_pairs=math.comb(int(usable.sum()), 2),
+        season_lengths=tuple(periods),
+        notes=tuple(_notes(found, usable, max_lag, labels)),
+    )
+
+
+def _checked_lag(panel: Panel, max_lag: int | None) -> int:
+    n_series, n_periods = panel.shape
+    if n_series < 2:
+        raise InputError("A lead needs two series, and there is one. Check the id column.")
+    longest = min(n_periods // 2, n_periods - FEWEST_SHARED - 1)
+    if longest < 1:
+        raise InputError(
+            f"{n_periods} periods are too few to tell a lead from chance. Give at least "
+            f"{FEWEST_SHARED + 2}, and preferably over 100."
+        )
+    if max_lag is None:
+        return min(_DEFAULT_LAG, n_periods // 6, longest)
+    if whole_number("max_lag", max_lag) > longest:
+        raise InputError(
+            f"max_lag={max_lag} leaves too little of the {n_periods} periods to compare. "
+            f"Use {longest} or less."
+        )
+    return int(max_lag)
+
+
+def _edges(found: Discoveries, surprises: Surprises, ids: pd.Index) -> pd.DataFrame:
+    leads = found.leads
+    parts = [leads[rows] for rows in spans(len(leads), 2**14)] or [leads]
+    split = np.vstack(list(map_threads(halves, parts, surprises.causal, surprises.known)))
+    link, via = explain(leads, len(ids))
+    # Integer ids would turn into floats beside a missing value.
+    nullable = ids.to_series().convert_dtypes().array if ids.dtype.kind in "iub" else ids.array
+    return pd.DataFrame(
+        {
+            "leader": ids.take(leads["leader"]),
+            "follower": ids.take(leads["follower"]),
+            "lag": leads["lag"].astype(np.int64),
+            "correlation": leads["correlation"].astype(np.float64),
+            "q_value": found.q_values,
+            "stable": (split[:, 2:] * np.sign(leads["correlation"])[:, None] > _HOLDS).all(axis=1),
+            "first_half": split[:, 0],
+            "second_half": split[:, 1],
+            "direct": link == 0,
+            "via": nullable.take(via, allow_fill=True),
+            "link": pd.Categorical.from_codes(link, LINKS),
+        },
+        copy=False,
+    )
+
+
+def _leaders(leads: np.ndarray, rows: np.ndarray, ids: pd.Index) -> pd.DataFrame:
+    ahead, behind, n = rows[leads["leader"]], rows[leads["follower"]], len(ids)
+    size = np.abs(leads["correlation"])
+    score = np.bincount(ahead, size, n) - np.bincount(behind, size, n)
+    table = pd.DataFrame(
+        {
+            "unique_id": ids,
+            "score": score.astype(np.float64),
+            "leads": np.bincount(ahead, minlength=n),
+            "follows": np.bincount(behind, minlength=n),
+        }
+    )
+    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+
+
+def _left_out(panel: Panel, usable: np.ndarray) -> pd.DataFrame:
+    counts = (~np.isnan(panel.demand[~usable])).sum(axis=1)
+    reasons = np.where(
+        counts > 2 * FEWEST_SHARED, "constant, or wholly trend and season", "too few values"
+    )
+    return pd.DataFrame({"unique_id": panel.ids[~usable], "reason": reasons})
+
+
+def _notes(
+    found: Discoveries, usable: np.ndarray, max_lag: int, labels: pd.Series | None
+) -> list[str]:
+    notes = []
+    if not usable.all():
+        notes.append(f"{np.count_nonzero(~usable):,} series could not be tested: see left_out.")
+    if found.truncated:
+        notes.append(
+            f"Only the surest {MOST_EDGES:,} edges are kept and scored. Lower fdr, or search "
+            "fewer series at a time."
+        )
+    if at_limit := np.count_nonzero(found.leads["lag"] == max_lag):
+        notes.append(
+            f"{at_limit:,} of the edges are at max_lag={max_lag}, and their leads may be longer."
+        )
+    if labels is not None and len(labels) < len(usable):
+        notes.append(
+            f"{len(usable) - len(labels):,} series have no group, so group_leads omits their edges."
+        )
+    return notes

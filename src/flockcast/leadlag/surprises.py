@@ -1,0 +1,101 @@
+"""Reduce each series to its surprises: what its trend, seasons and own past do not explain."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flockcast.leadlag.autoregression import innovations
+from flockcast.leadlag.seasons import find_periods, remove_season
+from flockcast.preprocess.scaling import ROUNDING, moments, row_blocks
+from flockcast.runtime.blocks import map_blocks
+
+_MOST_ORDER = 8
+_SAMPLE_CELLS = 2**17
+# In mean absolute deviations: 3.2 standard deviations of a normal variable.
+_CAP = 4.0
+# Steps replace levels when they are this much smaller: a lag-one correlation above 0.75.
+_STEP_RATIO = 0.7
+# What is left of a series that its season explains wholly, as a share of its spread.
+_NOTHING_LEFT = 1e-6
+
+
+class Surprises(NamedTuple):
+    """One row a series. `causal` and `aligned` have variance 1 where known, and are 0 elsewhere."""
+
+    causal: np.ndarray  # float32 (n, T) one-step errors
+    aligned: np.ndarray  # float32 (n, T) the same, with the filter's own delay undone
+    known: np.ndarray  # float32 (n, T) 1 or 0
+    power: np.ndarray  # float32 (n, T // 2 + 1) the periodogram, scaled for Parseval's sum
+    spent: np.ndarray  # float64 (n,) the share of the values that went on seasonal means
+
+
+def _centred(rows: np.ndarray) -> np.ndarray:
+    return rows - moments(rows)[1][:, None]
+
+
+def _capped(rows: np.ndarray) -> np.ndarray:
+    """Centred, with outliers pulled in. Unlike ranks, this leaves sums of patterns additive."""
+    count = np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True), 1)
+    for _ in range(3):  # the first scale is itself inflated by the outliers
+        rows = _centred(rows)
+        reach = _CAP * np.nansum(np.abs(rows), axis=1, keepdims=True) / count
+        rows = np.clip(rows, -reach, reach)
+    return _centred(rows)
+
+
+def _detrended(rows: np.ndarray) -> np.ndarray:
+    time = _centred(np.where(np.isnan(rows), np.nan, np.arange(rows.shape[1])))
+    slope = np.nansum(time * rows, axis=1) / np.maximum(np.nansum(time**2, axis=1), 1)
+    return rows - slope[:, None] * time
+
+
+def _adjusted(values: np.ndarray, periods: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Levels or steps without seasons, whether they are steps, and the seasonal means taken."""
+    both = np.vstack([_detrended(_capped(values)), _capped(np.diff(values, prepend=np.nan))])
+    taken = np.zeros(len(both))
+    for period in periods:
+        both, means = remove_season(both, period)
+        taken += means
+    count, _, spread, _ = moments(both)
+    n = len(values)
+    stepped = (spread[n:] < _STEP_RATIO * spread[:n]) & (3 * count[n:] > count[:n])
+    chosen = np.arange(n) + n * stepped
+    _, level, size, _ = moments(values)
+    moving = spread[chosen] > _NOTHING_LEFT * moments(_capped(values))[2] + ROUNDING * abs(level)
+    return np.where((moving & (size > 0))[:, None], both[chosen], np.nan), stepped, taken[chosen]
+
+
+def _standardized(rows: np.ndarray) -> np.ndarray:
+    _, _, spread, deviations = moments(rows)
+    return deviations / np.where(spread > 0, spread, 1)[:, None]
+
+
+def _aligned(causal: np.ndarray, coefficients: np.ndarray, stepped: np.ndarray) -> np.ndarray:
+    """Undo each filter's phase. Two series filtered differently would otherwise seem apart."""
+    n_periods = causal.shape[1]
+    size = 1 << (n_periods + 4 * _MOST_ORDER).bit_length()
+    response = np.fft.rfft(np.hstack([np.ones((len(causal), 1)), -coefficients]), size)
+    response[stepped] *= np.fft.rfft([1.0, -1.0], size)
+    turned = np.fft.rfft(causal, size) * np.exp(-1j * np.angle(response))
+    return np.fft.irfft(turned, size)[:, :n_periods]
+
+
+def _whiten(values: np.ndarray, periods: list[int]) -> Surprises:
+    adjusted, stepped, taken = _adjusted(values, periods)
+    residuals, coefficients = innovations(adjusted, _MOST_ORDER)
+    known, causal = ~np.isnan(residuals), _standardized(residuals)
+    aligned = _standardized(np.where(known, _aligned(causal, coefficients, stepped), np.nan))
+    count, n_periods = np.maximum(known.sum(axis=1), 1), values.shape[1]
+    power = np.abs(np.fft.rfft(causal)) ** 2 * np.sqrt(2 / n_periods) / count[:, None]
+    arrays = (array.astype(np.float32) for array in (causal, aligned, known, power))
+    return Surprises(*arrays, np.minimum(taken / count, 0.9))
+
+
+def find_surprises(values: np.ndarray, season_length: int) -> tuple[Surprises, list[int]]:
+    """The surprises in `values` (n, T), and the season lengths that were allowed for."""
+    stride = -(-values.size // _SAMPLE_CELLS)
+    periods = find_periods(
+        _adjusted(values[:: min(stride, -(-len(values) // 8))], [])[0], season_length
+    )
+    parts = map_blocks(_whiten, [values[rows] for rows in row_blocks(values)], periods)
+    return Surprises(*map(np.concatenate, zip(*parts, strict=True))), periods
