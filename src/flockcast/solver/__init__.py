@@ -1,0 +1,7 @@
+"""Affinity propagation over any source of neighbours, with a polish and a certificate."""
+
+from flockcast.solver.neighbours import Neighbours
+from flockcast.solver.solution import Solution
+from flockcast.solver.solve import affinity_propagation
+
+__all__ = ["Neighbours", "Solution", "affinity_propagation"]

@@ -1,0 +1,164 @@
+"""The Lagrangian bound: no answer can have a higher net similarity.
+
+For any prices `u`, one a point, the net similarity is at most the sum of the prices plus the worth
+of the best columns, where
+
+    worth(k) = preference(k) - u(k) + sum over i != k of max(0, s(i, k) - u(i))
+
+The best columns are those of positive worth, or with a fixed count the largest. Prices never go
+below the graph's floors, so the pairs that it leaves out add nothing and the bound stays valid.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from flockcast.runtime.jit import kernel
+from flockcast.solver.graph import Graph
+from flockcast.solver.polish import Standing
+
+WORK_PER_CALL = 50_000_000
+MEMORY = 0.9
+PATIENCE = 10
+SHRINK = 0.6
+GROW = 1.1
+
+
+class _Descent(NamedTuple):
+    best: np.ndarray  # the prices behind the lowest bound so far
+    price: np.ndarray  # the prices on trial
+    direction: np.ndarray  # a running mean of subgradients
+    share: np.ndarray  # a running mean of each column's being among the best
+    worth: np.ndarray
+    opened: np.ndarray
+    dial: np.ndarray  # the lowest bound, the step size, and steps since the last fall
+
+
+@kernel
+def _largest(values: np.ndarray, size: int, rank: int) -> float:
+    """The value of the given rank among the first `size`, which are reordered (quickselect)."""
+    low, high = 0, size - 1
+    while low < high:
+        pivot, i, j = values[rank], low, high
+        while i <= j:
+            while values[i] > pivot:
+                i += 1
+            while values[j] < pivot:
+                j -= 1
+            if i <= j:
+                values[i], values[j] = values[j], values[i]
+                i, j = i + 1, j - 1
+        if j < rank:
+            low = i
+        if rank < i:
+            high = j
+    return values[rank]
+
+
+@kernel
+def _descend(
+    graph: Graph, descent: _Descent, free: int, target: float, steps: int, slope: np.ndarray
+) -> int:
+    """Steps of the volume algorithm. `free` unpinned columns are taken, or if -1 all that gain."""
+    row_start, row_index, row_value, column_start, column_index, column_value = graph[:6]
+    best, price, direction, share, worth, opened, dial = descent
+    n, work = len(price), 0
+    for _ in range(steps):
+        bound = 0.0
+        for k in range(n):
+            worth[k] = graph.preference[k] - price[k]
+            bound += price[k]
+        for i in range(n):
+            j, stop, u = uint64(row_start[i]), uint64(row_start[i + 1]), price[i]
+            while j < stop and row_value[j] > u:
+                worth[row_index[j]] += row_value[j] - u
+                j += uint64(1)
+            work += np.int64(j) - row_start[i] + 16
+        bar, ties = 0.0 if free < 0 else np.inf, 0
+        if free > 0:
+            size, ties = 0, free
+            for k in range(n):
+                slope[size] = worth[k]
+                size += not (graph.pinned[k] or graph.barred[k])
+            bar = _largest(slope, size, free - 1)
+            for k in range(free):
+                ties -= slope[k] > bar
+        for i in range(n):
+            slope[i] = -1.0
+        first = dial[0] == np.inf
+        keep = 0.0 if first else MEMORY
+        for k in range(n):
+            take = graph.pinned[k]
+            if not (take or graph.barred[k]):
+                take = worth[k] > bar or (worth[k] == bar and ties > 0)
+                ties -= take and worth[k] == bar
+            opened[k] = take
+            share[k] = keep * share[k] + (1 - keep) * take
+            if take:
+                bound += worth[k]
+                slope[k] += 1
+                for j in range(uint64(column_start[k]), uint64(column_start[k + 1])):
+                    slope[column_index[j]] += column_value[j] > price[column_index[j]]
+        fell, agreement, norm = bound < dial[0], 0.0, 1e-9
+        for i in range(n):
+            if fell:
+                best[i] = price[i]
+            direction[i] = keep * direction[i] + (1 - keep) * slope[i]
+            if direction[i] > 0 or best[i] > graph.floor[i]:
+                agreement += direction[i] * slope[i]
+                norm += direction[i] * direction[i]
+        if fell:
+            dial[0], dial[2] = bound, 0
+            if agreement > 0 and dial[1] < 2:
+                dial[1] *= GROW
+        else:
+            dial[2] += 1
+            if dial[2] >= PATIENCE:
+                dial[1], dial[2] = dial[1] * SHRINK, 0
+        if dial[0] <= target or work > WORK_PER_CALL:
+            step = 0.0
+        step = dial[1] * (dial[0] - target) / (norm if norm > 1 else 1.0)
+        for i in range(n):
+            u = best[i] + step * direction[i]
+            price[i] = u if u > graph.floor[i] else graph.floor[i]
+        if dial[0] <= target or work > WORK_PER_CALL:
+            break
+    return work
+
+
+class Relaxation:
+    """A bound that falls as it is stepped, and the answers that it suggests on the way."""
+
+    def __init__(self, graph: Graph, standing: Standing, count: int) -> None:
+        self.count = count
+        self.free = count - int(graph.pinned.sum()) if count else -1
+        # A point that can be its own exemplar has pairs below its preference left out.
+        self.graph = graph._replace(floor=np.maximum(graph.floor, graph.fallback))
+        usable = standing.chosen & (standing.backup > graph.fallback)
+        price = np.maximum(np.where(usable, standing.backup, standing.top), self.graph.floor)
+        n = len(price)
+        dial = np.array([np.inf, 0.1, 0])
+        self.descent = _Descent(price.copy(), price, *np.zeros((3, n)), np.zeros(n, bool), dial)
+
+    @property
+    def bound(self) -> float:
+        """The lowest bound so far."""
+        return float(self.descent.dial[0])
+
+    def step(self, target: float, steps: int) -> int:
+        """Move the prices, aiming at the net similarity `target`. Returns the work done."""
+        slope = np.empty(len(self.descent.price))
+        return _descend(self.graph, self.descent, self.free, target, steps, slope)
+
+    def suggestion(self, averaged: bool) -> np.ndarray:
+        """The columns taken at the last step, or those taken most often of late."""
+        if not averaged:
+            return self.descent.opened.copy()
+        share = self.descent.share
+        if not self.count:
+            return share > 0.5
+        order = np.lexsort((-share, self.graph.barred, ~self.graph.pinned))
+        chosen = np.zeros(len(share), bool)
+        chosen[order[: self.count]] = True
+        return chosen

@@ -1,0 +1,125 @@
+"""One problem to solve: a table with checked preferences, weights and constraints."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from flockcast.errors import InputError, whole_number
+from flockcast.solver.neighbours import Neighbours
+from flockcast.solver.tables import as_numbers
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Maximise `preference` over the exemplars plus `weight × similarity` over the other points."""
+
+    neighbours: Neighbours
+    preference: np.ndarray  # float64 (n,), finite
+    weight: np.ndarray  # float64 (n,), positive
+    pinned: np.ndarray  # bool (n,)
+    barred: np.ndarray  # bool (n,)
+    count: int  # the number of exemplars, or 0 to let the preferences decide
+
+    @property
+    def n(self) -> int:
+        """The number of points."""
+        return self.neighbours.n
+
+    def scale(self) -> float:
+        """A typical stake in one point's choice, which a few extreme entries do not move."""
+        start, length, _, _, value = self.neighbours.lists
+        listed = length > 0
+        best = value[start[listed]] * self.weight[listed]
+        stakes = np.abs(best - self.preference[listed])
+        stakes = stakes[stakes > 0]
+        return float(np.partition(stakes, len(stakes) // 2)[len(stakes) // 2]) if len(stakes) else 1
+
+
+def pose(
+    neighbours: Neighbours,
+    preference: Any,
+    quantile: Any,
+    n_groups: Any,
+    pinned: Any,
+    barred: Any,
+    weights: Any,
+) -> Problem:
+    """Check the options of `affinity_propagation` against the table."""
+    n = neighbours.n
+    count = 0 if n_groups is None else whole_number("n_groups", n_groups)
+    if quantile is not None:
+        if preference is not None or count:
+            raise InputError(
+                "quantile sets the preference: give it without preference or n_groups."
+            )
+        if (
+            isinstance(quantile, bool)
+            or not isinstance(quantile, Real)
+            or not 0 <= float(quantile) <= 1
+        ):
+            raise InputError(f"quantile must be a number from 0 to 1, not {quantile!r}.")
+    if preference is None:
+        preference = 0 if count else neighbours.quantile(0.5 if quantile is None else quantile)
+    values = _per_point("preference", preference, n)
+    if np.isnan(values).any():
+        raise InputError(f"preference is NaN for point {np.isnan(values).argmax()}. Give a number.")
+    if np.ndim(preference) == 0 and values[0] == -np.inf:
+        raise InputError("A preference of -inf allows no exemplar. For one group, use n_groups=1.")
+    weight = _per_point("weights", 1 if weights is None else weights, n)
+    if not ((weight > 0) & (weight < np.inf)).all():
+        raise InputError("weights must be positive and finite. Leave out points that do not count.")
+    pins = _chosen("pinned", pinned, n) | (values == np.inf)
+    bars = _chosen("barred", barred, n) | (values == -np.inf)
+    # With a fixed count, a preference that all points share changes no choice.
+    values[np.isinf(values) | (count > 0 and np.ndim(preference) == 0)] = 0
+    lists = neighbours.lists
+    alone = (lists.length == 0) & (lists.floor == -np.inf)
+    _check_constraints(pins, bars, alone, count)
+    return Problem(neighbours, values, weight, pins | alone, bars, count)
+
+
+def _per_point(name: str, given: Any, n: int) -> np.ndarray:
+    values = as_numbers(name, given)
+    if values.shape not in ((), (1,), (n,)):
+        raise InputError(
+            f"{name} must be one number or one for each of the {n} points, "
+            f"but its shape is {values.shape}."
+        )
+    return np.full(n, values, np.float64)
+
+
+def _chosen(name: str, given: Any, n: int) -> np.ndarray:
+    """A mask from positions or a mask."""
+    mask = np.zeros(n, bool)
+    if given is None:
+        return mask
+    points = as_numbers(name, sorted(given) if isinstance(given, set | frozenset) else given)
+    if points.dtype == bool and points.shape == (n,):
+        return points.copy()
+    if points.size and (points.dtype.kind not in "iu" or points.min() < 0 or points.max() >= n):
+        raise InputError(f"{name} must be positions from 0 to {n - 1}, or a mask of {n} booleans.")
+    mask[points.astype(np.int64)] = True
+    return mask
+
+
+def _check_constraints(pins: np.ndarray, bars: np.ndarray, alone: np.ndarray, count: int) -> None:
+    if (pins & bars).any():
+        raise InputError(f"Point {(pins & bars).argmax()} is both pinned and barred. Choose one.")
+    if bars.all():
+        raise InputError("Every point is barred from being an exemplar. Leave at least one free.")
+    if (alone & bars).any():
+        raise InputError(
+            f"Point {(alone & bars).argmax()} is barred from being an exemplar, and has no allowed "
+            "pair with another point. Lift the bar, or allow it a pair."
+        )
+    if count > (~bars).sum():
+        raise InputError(
+            f"n_groups is {count}, but only {(~bars).sum()} points can be exemplars. Ask for fewer."
+        )
+    if 0 < count < (pins | alone).sum():
+        raise InputError(
+            f"n_groups is {count}, but {(pins | alone).sum()} points must be exemplars, being "
+            "pinned or having no allowed pair. Ask for at least that many."
+        )
