@@ -1,4 +1,4 @@
-"""What every similarity offers. A new one needs only a name and `compare`."""
+"""What every similarity offers. A new one needs only `compare`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -22,8 +22,9 @@ class Similarity(ABC):
     depends on that pair alone, so `source` and `between` always agree.
     """
 
-    name: ClassVar[str]
-    symmetric: ClassVar[bool] = True
+    name: ClassVar[str] = "custom"
+    # True lets the solver compute each pair once.
+    symmetric: ClassVar[bool] = False
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
         """The work done once for each series: one row of features for each row of `series`."""
@@ -32,6 +33,12 @@ class Similarity(ABC):
     @abstractmethod
     def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
         """A new table (len(members), len(exemplars)) from prepared rows. Higher is more alike."""
+
+    def compare_above(
+        self, members: np.ndarray, exemplars: np.ndarray, floor: np.ndarray
+    ) -> np.ndarray:
+        """As `compare`, but free to give `-inf` for an entry below its row's `floor`."""
+        return self.compare(members, exemplars)
 
     def pair_cost(self, n_periods: int) -> float:
         """Rough nanoseconds for one pair, from which blocks of work are sized."""
@@ -56,6 +63,14 @@ class Similarity(ABC):
         tables = list(track(parts, "Comparing series", len(blocks)))
         return np.concatenate(tables) if tables else np.empty(shape, np.float32)
 
+    def paired(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        """How well `exemplars[i]` fits `members[i]`, with no discount for a long enough overlap."""
+        x, y = self.prepare(members), self.prepare(exemplars)
+        # Many pairs at once waste work on the off-diagonal, and one at a time on Python.
+        size = 16 if self.pair_cost(members.shape[1]) < 1e4 else 1
+        parts = [self.compare(x[rows], y[rows]).diagonal() for rows in spans(len(x), size)]
+        return np.concatenate([np.empty(0), *parts])
+
     def lags(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray | None:
         """By how many periods `exemplars[i]` leads `members[i]`, or None if lags play no part."""
         return None
@@ -72,7 +87,9 @@ class Similarity(ABC):
 
     def settings(self) -> dict[str, Any]:
         """The name and options, as JSON-able values that `resolve` takes back."""
-        return {"name": self.name, **asdict(self)}
+        if type(self).__module__.startswith(f"{__package__}."):
+            return {"name": self.name, **asdict(self)}
+        return {"name": self.name, "own": True}  # a file cannot hold a user's code
 
 
 def _rows(
@@ -90,4 +107,7 @@ class SeriesSource(Source):
         self.pair_cost = similarity.pair_cost(series.shape[1])
 
     def block(self, rows: Index, columns: Index, floor: np.ndarray | None = None) -> np.ndarray:
-        return self.similarity.compare(self.features[rows], self.features[columns])
+        members, exemplars = self.features[rows], self.features[columns]
+        if floor is None or not len(members) or not len(exemplars):
+            return self.similarity.compare(members, exemplars)
+        return self.similarity.compare_above(members, exemplars, floor)

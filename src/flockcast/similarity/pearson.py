@@ -9,6 +9,9 @@ from flockcast.preprocess import moments, row_blocks
 from flockcast.runtime.blocks import map_threads
 from flockcast.similarity.measure import Similarity
 
+# Over this many shared periods, chance alone seldom takes a correlation above 0.4.
+_LONG_ENOUGH = 26
+
 
 def unit_rows(series: np.ndarray) -> np.ndarray:
     """Z-scores over √T as float32, and 0 at gaps and for a constant series.
@@ -27,11 +30,21 @@ def unit_rows(series: np.ndarray) -> np.ndarray:
     return result
 
 
+def paired_correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The correlation of `x[i]` with `y[i]` on shared periods, shrunk only if those are few."""
+    apart = np.isnan(x) | np.isnan(y)
+    x, y = (unit_rows(np.where(apart, np.nan, side)) for side in (x, y))
+    length = apart.shape[1]
+    shared = np.maximum(length - apart.sum(axis=1), min(length, _LONG_ENOUGH))
+    return np.einsum("it,it->i", x, y) * (length / shared)
+
+
 @dataclass(frozen=True)
 class Correlation(Similarity):
     """Pearson's correlation, weighted by the share of periods that both series have."""
 
     name = "correlation"
+    symmetric = True
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
         return unit_rows(series)
@@ -42,6 +55,9 @@ class Correlation(Similarity):
     def pair_cost(self, n_periods: int) -> float:
         return n_periods / 40
 
+    def paired(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        return paired_correlation(members, exemplars)
+
 
 @dataclass(frozen=True)
 class RankCorrelation(Correlation):
@@ -50,4 +66,11 @@ class RankCorrelation(Correlation):
     name = "rank"
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
-        return unit_rows(pd.DataFrame(series).rank(axis=1).to_numpy())
+        return unit_rows(_ranks(series))
+
+    def paired(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        return paired_correlation(_ranks(members), _ranks(exemplars))
+
+
+def _ranks(series: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(series).rank(axis=1).to_numpy()

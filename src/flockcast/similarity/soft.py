@@ -1,0 +1,156 @@
+"""Soft-DTW and the global alignment kernel, which weigh every alignment and not only the best.
+
+The values are tslearn's. Its own functions take one pair at a time and call `exp` and `log` in
+every cell, which is too slow for a panel, so the one recurrence behind both runs here in lanes.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from flockcast.errors import InputError
+from flockcast.runtime.blocks import spans
+from flockcast.runtime.jit import kernel
+from flockcast.similarity.measure import Similarity
+from flockcast.similarity.packing import close_gaps, known_counts
+from flockcast.similarity.warping import at_full_length
+
+_LANES = 64
+_NEVER = 1e300
+_ROOT3, _LOG_ROOT3 = math.sqrt(3), math.log(3) / 2
+
+
+# The library's exp and log would stop the loops from vectorizing. These are good to 1e-9.
+@kernel(fastmath={"contract"}, forceinline=True)
+def _exp_minus(u: float) -> float:
+    """exp(−u) for u ≥ 0, as the 32nd power of a short series."""
+    v = min(u, 32.0) * (-1 / 32)
+    value = 1 + v * (1 + v * (1 / 2 + v * (1 / 6 + v * (1 / 24 + v * (1 / 120 + v * (1 / 720))))))
+    for _ in range(5):
+        value *= value
+    return value
+
+
+@kernel(fastmath={"contract"}, forceinline=True)
+def _log(s: float) -> float:
+    """log(s) for s from 1 to 3, by the series of artanh about √3."""
+    z = (s - _ROOT3) / (s + _ROOT3)
+    w = z * z
+    tail = 2 / 7 + w * (2 / 9 + w * (2 / 11 + w * (2 / 13)))
+    return _LOG_ROOT3 + z * (2 + w * (2 / 3 + w * (2 / 5 + w * tail)))
+
+
+@kernel(fastmath={"contract"})
+def _soft_block(
+    x: np.ndarray, y: np.ndarray, x_lengths: np.ndarray, y_lengths: np.ndarray, gak: bool
+) -> np.ndarray:
+    """−log of the summed weight of all alignments of each column of `x` (T, lanes) with `y`'s."""
+    lanes = x.shape[1]
+    row, out = np.full(y.shape, _NEVER), np.full(lanes, _NEVER)
+    left, corner, cost = np.empty(lanes), np.empty(lanes), np.empty(lanes)
+    for i in range(len(x)):
+        for lane in range(lanes):
+            left[lane], corner[lane] = _NEVER, _NEVER if i else 0.0
+        for j in range(len(y)):
+            for lane in range(lanes):
+                cost[lane] = (x[i, lane] - y[j, lane]) * (x[i, lane] - y[j, lane])
+            if gak:
+                for lane in range(lanes):
+                    cost[lane] += _log(2 - _exp_minus(cost[lane]))
+            for lane in range(lanes):
+                above, a, b = row[j, lane], left[lane], corner[lane]
+                a, b = min(a, b), max(a, b)
+                least, c = min(a, above), max(a, above)
+                weight = 1 + _exp_minus(b - least) + _exp_minus(c - least)
+                row[j, lane] = left[lane] = cost[lane] + least - _log(weight)
+                corner[lane] = above
+        for lane in range(lanes):
+            if x_lengths[lane] == i + 1 and y_lengths[lane] > 0:
+                out[lane] = row[y_lengths[lane] - 1, lane]
+    return out
+
+
+def _positive(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above zero, not {value!r}.")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class _SoftAlignment(Similarity):
+    """Features are a series' cost against itself, then its closed-up values over `unit`."""
+
+    symmetric = True
+
+    @abstractmethod
+    def unit(self, n_periods: int) -> float:
+        """The difference between two values that costs 1."""
+
+    def pair_cost(self, n_periods: int) -> float:
+        return 2.0 * n_periods**2
+
+    def prepare(self, series: np.ndarray) -> np.ndarray:
+        scaled = close_gaps(np.asarray(series, np.float64)) / self.unit(series.shape[1])
+        everyone = np.arange(len(series))
+        return np.column_stack([self._costs(scaled, scaled, everyone, everyone), scaled])
+
+    def _costs(
+        self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """The cost of `x[rows[p]]` against `y[columns[p]]` for each p."""
+        costs = np.empty(len(rows))
+        for pairs in spans(len(rows), _LANES):
+            sides = x[rows[pairs]], y[columns[pairs]]
+            lengths = [known_counts(side) for side in sides]
+            blocks = [s[:, : m.max()].T.copy() for s, m in zip(sides, lengths, strict=True)]
+            costs[pairs] = _soft_block(*blocks, *lengths, isinstance(self, GAK))
+        return costs
+
+    def _divergence(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        """Each pair's cost less the mean of its own two: 0 for equal series, and else above."""
+        x, y, shape = members[:, 1:], exemplars[:, 1:], (len(members), len(exemplars))
+        costs = self._costs(x, y, *np.indices(shape).reshape(2, -1)).reshape(shape)
+        return at_full_length(costs - np.add.outer(members[:, 0], exemplars[:, 0]) / 2, x, y)
+
+
+@dataclass(frozen=True)
+class SoftDTW(_SoftAlignment):
+    """Minus tslearn's normalized soft-DTW. A larger `gamma` smooths over more alignments."""
+
+    gamma: float = 1.0
+
+    name = "softdtw"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gamma", _positive("gamma", self.gamma))
+
+    def unit(self, n_periods: int) -> float:
+        return math.sqrt(self.gamma)
+
+    def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        return -self.gamma * self._divergence(members, exemplars)
+
+
+@dataclass(frozen=True)
+class GAK(_SoftAlignment):
+    """tslearn's global alignment kernel, from 0 to 1.
+
+    sigma: the bandwidth. By default √T, which is near tslearn's advice for z-normalized series.
+    """
+
+    sigma: float | None = None
+
+    name = "gak"
+
+    def __post_init__(self) -> None:
+        if self.sigma is not None:
+            object.__setattr__(self, "sigma", _positive("sigma", self.sigma))
+
+    def unit(self, n_periods: int) -> float:
+        return math.sqrt(2) * (self.sigma or math.sqrt(n_periods))
+
+    def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        return np.exp(-self._divergence(members, exemplars))

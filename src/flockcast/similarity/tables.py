@@ -1,0 +1,101 @@
+"""What the whole n × n tables share: reading the series, and filling a table tile by tile."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel import Panel, as_panel
+from flockcast.runtime.blocks import map_threads, spans
+from flockcast.runtime.memory import require
+from flockcast.runtime.progress import track
+from flockcast.similarity.source import Index
+
+
+def as_series(data: Any) -> np.ndarray:
+    """`data` as float64 (n, T). Series of unequal lengths are padded at the end with NaN."""
+    if isinstance(data, Panel | pd.DataFrame | str | os.PathLike):
+        return as_panel(data).values
+    try:
+        series = _stack(data) if isinstance(data, list | tuple) else _floats(data)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The series must be real numbers, one series a row: {error}.") from error
+    if series.ndim == 3 and series.shape[2] == 1:
+        series = series[:, :, 0]
+    if series.ndim != 2 or series.size == 0:
+        raise InputError(
+            f"The series must be shaped (n_series, n_times) or (n_series, n_times, 1) and not "
+            f"be empty, but the shape is {series.shape}."
+        )
+    if np.isinf(series).any():
+        row, period = np.argwhere(np.isinf(series))[0]
+        raise InputError(f"Series {row} is infinite at period {period}. Use NaN for an unknown.")
+    return np.ascontiguousarray(series)
+
+
+def _floats(data: Any) -> np.ndarray:
+    if np.iscomplexobj(data):
+        raise TypeError("these are complex")
+    return np.ma.asarray(data, dtype=np.float64).filled(np.nan)
+
+
+def _stack(rows: Sequence[Any]) -> np.ndarray:
+    arrays = [_floats(row) for row in rows]
+    if not arrays or arrays[0].ndim == 0:
+        return np.array(arrays)
+    stacked = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), np.nan)
+    for padded, row in zip(stacked, arrays, strict=True):
+        padded[: len(row)] = row
+    return stacked
+
+
+def new_tables(n: int, *dtypes: type) -> list[np.ndarray]:
+    """An empty n × n table for each dtype, or an `InputError` if they cannot fit."""
+    require(
+        n * n * sum(np.dtype(dtype).itemsize for dtype in dtypes),
+        f"A table of {n:,} × {n:,} series",
+        "fc.group works block by block and never stores it.",
+    )
+    return [np.empty((n, n), dtype) for dtype in dtypes]
+
+
+def runs(positions: np.ndarray, size: int) -> list[Index]:
+    """Cut `positions` into runs. A consecutive run is a slice, which indexes without copying."""
+    pieces = (positions[span] for span in spans(len(positions), size))
+    return [
+        slice(piece[0], piece[-1] + 1) if (np.diff(piece) == 1).all() else piece for piece in pieces
+    ]
+
+
+def cells(rows: Index, columns: Index) -> tuple[Index, Index]:
+    """The index of the tile where `rows` and `columns` cross."""
+    if isinstance(rows, slice) or isinstance(columns, slice):
+        return rows, columns
+    return rows[:, None], columns
+
+
+def fill_tiles(
+    tables: list[np.ndarray],
+    pieces: list[Index],
+    tile: Callable[[Index, Index], Sequence[np.ndarray]],
+    *,
+    symmetric: bool,
+) -> None:
+    """Fill `tables` from `tile(rows, columns)`, which gives one part for each, on all threads."""
+
+    def fill(batch: list[tuple[Index, Index]]) -> None:
+        for rows, columns in batch:
+            for table, part in zip(tables, tile(rows, columns), strict=True):
+                if symmetric and rows is columns:
+                    part = np.fmax(part, part.T)  # one half may be -inf, or differ in its last bit
+                table[cells(rows, columns)] = part
+                if symmetric and rows is not columns:
+                    table[cells(columns, rows)] = part.T
+
+    pairs = [(a, b) for at, a in enumerate(pieces) for b in pieces[at if symmetric else 0 :]]
+    # A tile fits in cache, and is too little work to hand to a thread alone.
+    batches = [pairs[span] for span in spans(len(pairs), min(8, 1 + len(pairs) // 64))]
+    list(track(map_threads(fill, batches), "Comparing series", len(batches)))

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from naive import similarity as naive
+from numpy.testing import assert_allclose, assert_array_equal
+from tslearn import metrics
+from tslearn.utils import to_time_series_dataset
+
+from flockcast import InputError
+from flockcast.similarity import DTW, GAK, SoftDTW, dtw
+
+
+def walks(n, length, seed=0):
+    return np.random.default_rng(seed).normal(size=(n, length)).cumsum(axis=1)
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 4, 5, 6, 7, 13])
+@pytest.mark.parametrize("radius", [None, 0, 1, 3])
+def test_equals_the_plain_recurrence(length, radius):
+    series = walks(35, length)
+    assert_allclose(dtw(series, radius), naive.dtw_table(series, radius), rtol=1e-5)
+
+
+@pytest.mark.parametrize("radius", [None, 0, 1, 4])
+def test_gaps_are_closed_up(radius):
+    series = naive.with_gaps(walks(40, 19), share=0.3)
+    assert_allclose(dtw(series, radius), naive.dtw_table(series, radius), rtol=1e-5)
+
+
+@pytest.mark.parametrize("radius", [None, 0, 5, 60])
+def test_equals_tslearn_at_unequal_lengths(radius):
+    rows = [walks(1, length, seed=length)[0] for length in (140, 50, 141, 1, 1000)]
+    padded = to_time_series_dataset(rows)
+    band = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": radius}
+    expected = -metrics.cdist_dtw(padded, **({} if radius is None else band))
+    assert_allclose(dtw(rows, radius), expected, rtol=1e-5)
+    assert_allclose(dtw(padded, radius), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x + 1e9,
+        lambda x: x * 1e25,
+        lambda x: x * 1e-25,
+        lambda x: x + 1e7 * (np.arange(12) % 3)[:, None],
+        lambda x: x * np.logspace(-15, 15, 12)[:, None],
+        lambda x: x[:1] + 1e-7 * x,
+    ],
+    ids=["level", "huge", "tiny", "several levels", "several scales", "near copies"],
+)
+def test_float32_costs_no_accuracy(change):
+    series = change(walks(12, 20))
+    assert_allclose(dtw(series, 4), naive.dtw_table(series, 4), rtol=1e-5)
+
+
+def test_an_empty_series_gives_nan():
+    table = dtw([[1, 2], [], [1, 4]])
+    assert_array_equal(table, [[0, np.nan, -2], [np.nan] * 3, [-2, np.nan, 0]])
+
+
+@pytest.mark.parametrize("radius", [-1, 0.1, "wide"])
+def test_a_bad_radius_is_refused(radius):
+    with pytest.raises(InputError, match="radius"):
+        dtw(walks(2, 5), radius)
+
+
+def test_grouping_gets_tslearns_value_against_a_complete_series():
+    series = naive.with_gaps(walks(40, 60))
+    assert_allclose(DTW().between(series[2::3], series), dtw(series, 6)[2::3], rtol=1e-5)
+
+
+def test_two_stubs_are_not_alike_for_being_short():
+    series = np.random.default_rng(0).normal(size=(12, 100))
+    series[:2] = np.nan
+    series[:2, -3:] = [-1.2, 0, 1.2]
+    table = DTW().between(series, series)
+    assert table[0, 1] < table[2:, 2:].min()
+
+
+@pytest.mark.parametrize("radius", [0, 3, 10])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_pruning_drops_only_entries_below_the_floor(radius, gaps):
+    series = walks(400, 64)
+    if gaps:
+        series[5::40] = naive.with_gaps(series[5::40])
+    source, everything = DTW(radius).source(series), slice(None)
+    table = source.block(everything, everything)
+    floor = np.sort(table, axis=1)[:, -6]
+    floor[7] = -np.inf
+    pruned = source.block(everything, everything, floor)
+    dropped = np.isneginf(pruned)
+    assert dropped.mean() > 0.5
+    assert (table < floor[:, None])[dropped].all()
+    assert_array_equal(pruned[~dropped], table[~dropped])
+
+
+@pytest.mark.parametrize("gamma", [0.01, 1.0, 20.0])
+def test_soft_dtw_equals_tslearn(gamma):
+    series = walks(9, 40)
+    series[8, 25:] = np.nan
+    expected = -metrics.cdist_soft_dtw_normalized(
+        series[:8, :, None], series[..., None], gamma=gamma
+    )
+    assert_allclose(SoftDTW(gamma).between(series[:8], series), expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("sigma", [2.0, 15.0])
+def test_gak_equals_tslearn(sigma):
+    series = walks(9, 40)
+    series[8, 25:] = np.nan
+    expected = metrics.cdist_gak(series[:8, :, None], series[..., None], sigma=sigma)
+    assert_allclose(GAK(sigma).between(series[:8], series), expected, rtol=1e-6)
+
+
+def test_gak_does_not_overflow_on_long_series():
+    series = np.random.default_rng(0).normal(size=(2, 900))
+    table = GAK().between(series, series)
+    assert_allclose(table.diagonal(), 1)
+    assert 0 < table[0, 1] < 1
