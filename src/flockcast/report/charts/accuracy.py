@@ -1,0 +1,137 @@
+"""How methods compare."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from flockcast.report import wording
+from flockcast.report.charts import theme
+from flockcast.report.charts.chart import Chart, Trace, labelled_axis, literal, percent_axis
+from flockcast.report.charts.methods import method_label, method_style
+
+_OUTCOMES = {
+    "better": ("Clearly better", theme.BETTER),
+    "unclear": ("No clear difference", theme.UNCLEAR),
+    "worse": ("Clearly worse", theme.WORSE),
+}
+# A method this many times as far out as the next would squeeze the others into a dot.
+_OFF_SCALE = 3
+
+
+def standings(table: pd.DataFrame, baseline: str) -> Chart:
+    """Each method's change in error from the baseline's, with its interval."""
+    table = table[table["change"].notna()].sort_values("change", kind="stable")
+    change, low, high = (table[name].to_numpy(float) for name in ("change", "lo", "hi"))
+    left, right = _span(change, low, high)
+    rows = np.arange(len(table))
+    traces = []
+    for outcome, (name, colour) in _OUTCOMES.items():
+        chosen = (table["outcome"] == outcome).to_numpy() & (table["method"] != baseline).to_numpy()
+        if chosen.any():
+            marks = _marks(change[chosen], low[chosen], high[chosen], right, colour)
+            traces.append(marks | {"name": name, "y": rows[chosen]})
+    annotations = []
+    for row, (method, value) in enumerate(zip(table["method"], change, strict=True)):
+        figure = "the baseline" if method == baseline else f"<b>{wording.change(value)}</b>"
+        off_scale = ", off the scale" if value > right else ""
+        annotations.append(
+            {
+                "text": f"{literal(method_label(method), 36)}  {figure}{off_scale}",
+                "xref": "paper",
+                "x": 0,
+                "y": row,
+                "xanchor": "left",
+                "yanchor": "middle" if method == baseline else "bottom",
+                "yshift": 8 if method == baseline else 6,
+                "showarrow": False,
+                "bgcolor": "white",
+                "font": {"color": theme.INK, "size": 12.5},
+            }
+        )
+    pad = 0.04 * (right - left)
+    layout = {
+        "annotations": annotations,
+        "xaxis": percent_axis("← less error    ·    more error →")
+        | {"range": [left - pad, right + pad], "showgrid": False},
+        "yaxis": {
+            "range": [len(table) - 0.6, -0.75],
+            "tickvals": rows[(table["method"] != baseline).to_numpy()],
+            "showticklabels": False,
+        },
+    }
+    lines = " Lines are 95% intervals." if np.isfinite(low).any() else ""
+    caption = f"Change in error from {method_label(baseline).lower()}.{lines}"
+    return Chart("The methods compared", traces, layout, caption, 70 + 42 * len(table))
+
+
+def error_lines(title: str, table: pd.DataFrame, labels: Sequence[str], axis: str) -> Chart:
+    """`table` has a column of RMSSE for each method, and a row for each of `labels`."""
+    x = np.arange(len(labels))
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers" if len(x) <= 14 else "lines",
+            "name": literal(method_label(method)),
+            "x": x,
+            "y": table[method].to_numpy(float),
+            "hovertemplate": "%{y:.3f}",
+            "legendrank": position + 1,
+            **method_style(method, position),
+        }
+        for position, method in enumerate(table.columns)
+    ]
+    ticks = labelled_axis(labels)
+    stride = -(-len(x) // (13 if max(map(len, labels)) <= 3 else 4))
+    ticks |= {key: ticks[key][::stride] for key in ("tickvals", "ticktext")}
+    layout = {
+        "hovermode": "x unified",
+        "xaxis": ticks | {"title": {"text": axis}, "labelalias": _aliases(labels)},
+        "yaxis": {"title": {"text": "Error (RMSSE)"}},
+    }
+    return Chart(title, traces[::-1], layout)
+
+
+def _span(change: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[float, float]:
+    left = float(np.fmin(change, low).min(initial=0))
+    reaches = np.fmax(change, high)
+    right = float(reaches.max(initial=0))
+    if len(change) > 3:
+        others = float(reaches[:-1].max(initial=0))
+        if 0 < _OFF_SCALE * (others - left) < change[-1] - left:
+            right = others + 0.3 * (others - left)
+    return (left, right) if right > left else (-0.01, 0.01)
+
+
+def _marks(
+    change: np.ndarray, low: np.ndarray, high: np.ndarray, edge: float, colour: str
+) -> Trace:
+    beyond = change > edge
+    ranges = [
+        f" ({wording.change(a)} to {wording.change(b)})" if np.isfinite(a) else ""
+        for a, b in zip(low, high, strict=True)
+    ]
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": np.minimum(change, edge),
+        "marker": {
+            "color": colour,
+            "size": 11,
+            "symbol": ["triangle-right" if far else "circle" for far in beyond],
+        },
+        "error_x": {
+            "array": np.where(beyond, 0, np.nan_to_num(high - change)),
+            "arrayminus": np.where(beyond, 0, np.nan_to_num(change - low)),
+            "color": theme.tinted(colour, 0.55),
+            "thickness": 4,
+            "width": 0,
+        },
+        "hovertext": [wording.change(x) + rest for x, rest in zip(change, ranges, strict=True)],
+        "hoverinfo": "text",
+    }
+
+
+def _aliases(labels: Sequence[str]) -> dict[str, str]:
+    """Hover labels for the positions that have no tick."""
+    return {str(position): literal(label) for position, label in enumerate(labels)}

@@ -1,0 +1,75 @@
+"""Which points of two series dynamic time warping matches."""
+
+from typing import Any
+
+import numpy as np
+
+from flockcast.errors import InputError, whole_number
+from flockcast.report.charts import theme
+from flockcast.report.charts.chart import Chart, literal
+
+
+def plot_alignment(
+    first: Any, second: Any, *, radius: int | None = None, names: tuple[str, str] | None = None
+) -> Any:
+    """A Plotly figure of two series, one above the other, with a thread between matched points.
+
+    The series are 1-D, or (n_times, 1), of any lengths, and are compared as given. Unknown values
+    are skipped. `radius` is the Sakoe-Chiba band, as in `similarity.dtw`.
+    """
+    from tslearn.metrics import dtw_path
+
+    (x_a, a), (x_b, b) = _known(first, "first"), _known(second, "second")
+    band = {}
+    if radius is not None:
+        radius = whole_number("radius", radius, 0)
+        band = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": radius}
+    path, distance = dtw_path(a, b, **band)
+    i, j = np.transpose(path)
+    # The first series is lifted clear of the second, so that the threads show.
+    lifted = a - a.min() + b.max() + (0.35 * max(np.ptp(a), np.ptp(b)) or 1)
+    breaks = np.full(len(path), np.nan)
+    threads = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": np.column_stack([x_a[i], x_b[j], breaks]).ravel(),
+        "y": np.column_stack([lifted[i], b[j], breaks]).ravel(),
+        "line": {"color": theme.tinted(theme.GREY, 0.6), "width": 1},
+        "hoverinfo": "skip",
+    }
+    lines = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers",
+            "name": literal(name),
+            "x": x,
+            "y": height,
+            "customdata": values,
+            "line": {"color": colour, "width": 2},
+            "marker": {"size": 4},
+            "hovertemplate": "step %{x}: %{customdata:,.5~r}",
+        }
+        for name, x, height, values, colour in zip(
+            names or ("First", "Second"),
+            (x_a, x_b),
+            (lifted, b),
+            (a, b),
+            (theme.BLUE, theme.ORANGE),
+            strict=True,
+        )
+    ]
+    layout = {"xaxis": {"title": {"text": "Step"}}, "yaxis": {"visible": False}}
+    return Chart(f"DTW alignment, at distance {distance:.4g}", [threads, *lines], layout).figure()
+
+
+def _known(series: Any, which: str) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        values = np.asarray(series, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {which} series must hold numbers: {error}.") from error
+    if values.shape not in ((values.size,), (values.size, 1)) or not np.isfinite(values).any():
+        raise InputError(
+            f"The {which} series has shape {values.shape}. Give one series with a known value."
+        )
+    steps = np.flatnonzero(np.isfinite(values))
+    return steps, values.ravel()[steps]

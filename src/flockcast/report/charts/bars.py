@@ -1,0 +1,60 @@
+"""Horizontal bars, each with its figure beside it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from flockcast.report import wording
+from flockcast.report.charts import theme
+from flockcast.report.charts.chart import Chart, Trace, literal, percent_axis, ranked_axis
+
+
+def signed_bars(
+    title: str, labels: Sequence[str], values: Any, sides: tuple[str, str], caption: str
+) -> Chart:
+    """Percentages either side of zero. `sides` names the negative ones, then the positive."""
+    values = np.asarray(values, float)
+    traces = [
+        _bars(labels, values, np.flatnonzero(side), colour, wording.change) | {"name": name}
+        for side, name, colour in zip(
+            (values <= 0, values > 0), sides, (theme.BETTER, theme.WORSE), strict=True
+        )
+        if side.any()
+    ]
+    low, high = np.nanmin([0, *values]), np.nanmax([0, *values])
+    room = 0.3 * (high - low) or 0.01  # for the figures at the ends of the bars
+    span = [low - room * (1 if low < 0 else 0.1), high + room * (1 if high > 0 else 0.1)]
+    layout = {"xaxis": percent_axis("") | {"range": span}, "yaxis": ranked_axis(labels)}
+    return Chart(title, traces, layout | {"barmode": "overlay"}, caption, 44 + 25 * len(labels))
+
+
+def bars(title: str, labels: Sequence[str], values: Any, shown: Any, caption: str) -> Chart:
+    """Plain bars from the top down, each with its value as `shown` writes it."""
+    values = np.asarray(values, float)
+    low, high = np.nanmin([0, *values]), np.nanmax([0, *values])
+    room = 0.22 * (high - low) or 1
+    layout = {
+        "xaxis": {"visible": False, "range": [low - room * (low < 0), high + room]},
+        "yaxis": ranked_axis(labels, 30),
+    }
+    trace = _bars(labels, values, np.arange(len(values)), theme.BLUE, shown)
+    return Chart(title, [trace], layout, caption, 20 + 27 * len(labels))
+
+
+def _bars(
+    labels: Sequence[str], values: np.ndarray, rows: np.ndarray, colour: str, shown: Any
+) -> Trace:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "x": values[rows],
+        "y": rows,
+        "width": 0.62,
+        "marker": {"color": colour},
+        "text": [shown(value) for value in values[rows]],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hovertext": [literal(labels[row]) for row in rows],
+        "hovertemplate": "%{hovertext}: %{text}<extra></extra>",
+    }

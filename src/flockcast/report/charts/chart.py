@@ -1,0 +1,157 @@
+"""A chart as plain data. Pages embed it as it is, which spares them importing Plotly."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from flockcast.report.charts.theme import INK, TEMPLATE
+from flockcast.report.wording import shortened
+
+Trace = dict[str, Any]
+
+
+class LegendKey(NamedTuple):
+    name: str
+    colour: str
+    shape: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Plotly traces and layout, with the words around them.
+
+    A trace's `y` may be shaped (rows, points). The chart then stands for one chart a row, all
+    with the same traces and layout: one for each series, say.
+    """
+
+    title: str
+    traces: list[Trace]
+    layout: dict[str, Any] = field(default_factory=dict)
+    caption: str = ""
+    height: int = 300
+    wide: bool = False
+
+    @property
+    def legend(self) -> list[LegendKey]:
+        """The named traces. Pages draw the legend as HTML, which wraps well on a phone."""
+        named = [trace for trace in self.traces if "name" in trace and trace.get("showlegend", 1)]
+        return [_legend_key(trace) for trace in sorted(named, key=lambda t: t.get("legendrank", 0))]
+
+    def row(self, row: int) -> "Chart":
+        """One of the charts that this one stands for."""
+        return replace(self, traces=[trace | {"y": trace["y"][row]} for trace in self.traces])
+
+    def figure(self) -> Any:
+        """A Plotly figure that stands alone, with its own title and legend."""
+        return _figure(self.title, self.traces, self.layout, self.height)
+
+    def grid(self, titles: Sequence[str]) -> Any:
+        """A Plotly figure with one small chart for each row, titled in order."""
+        columns = 1 if len(titles) == 1 else 2
+        rows = -(-len(titles) // columns)
+        layout = self.layout | {
+            "grid": {"rows": rows, "columns": columns, "pattern": "independent", "ygap": 0.42},
+            "annotations": [],
+        }
+        traces = []
+        for row, title in enumerate(titles):
+            suffix = str(row + 1) if row else ""
+            for axis in "xy":
+                layout[f"{axis}axis{suffix}"] = self.layout.get(f"{axis}axis", {})
+            layout["annotations"].append(_subplot_title(title, suffix))
+            for trace in self.row(row).traces:
+                traces.append(
+                    trace
+                    | {
+                        "xaxis": f"x{suffix}",
+                        "yaxis": f"y{suffix}",
+                        "legendgroup": trace.get("name", ""),
+                        "showlegend": row == 0 and trace.get("showlegend", True),
+                    }
+                )
+        return _figure(self.title, traces, layout, max(self.height, 200 * rows))
+
+
+def literal(text: object, width: int = 80) -> str:
+    """Users' text, safe in a chart, where tags, `$maths$` and `%{fields}` have meanings."""
+    escaped = html.escape(shortened(str(text), width), quote=False)
+    return escaped.replace("$", "&#36;").replace("%", "&#37;")
+
+
+def times(moments: pd.Index) -> list[Any]:
+    """A time axis: integer steps, or wall-clock dates, since Plotly knows no time zones."""
+    if not isinstance(moments, pd.DatetimeIndex):
+        return moments.tolist()
+    stamps = np.datetime_as_string(moments.tz_localize(None).to_numpy(), unit="s")
+    return [stamp.removesuffix("T00:00:00") for stamp in stamps.tolist()]
+
+
+def labelled_axis(labels: Sequence[object], width: int = 24) -> dict[str, Any]:
+    """An axis with a label at 0, 1, 2..., so that "007" or "2024-01" is never parsed."""
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": [literal(label, width) for label in labels],
+        "range": [-0.5, len(labels) - 0.5],
+        "showgrid": False,
+    }
+
+
+def ranked_axis(labels: Sequence[object], width: int = 24) -> dict[str, Any]:
+    """A labelled vertical axis that reads from the top down."""
+    return labelled_axis(labels, width) | {
+        "range": [len(labels) - 0.5, -0.5],
+        "tickfont": {"color": INK},
+    }
+
+
+def percent_axis(title: str) -> dict[str, Any]:
+    return {
+        "title": {"text": title},
+        "tickformat": "+.1~%",
+        "labelalias": {"+0%": "0", "−0%": "0"},
+        "nticks": 7,
+        "tickangle": 0,
+        "zeroline": True,
+        "showgrid": True,
+        "showline": False,
+    }
+
+
+def _legend_key(trace: Trace) -> LegendKey:
+    name = html.unescape(trace["name"])
+    if "fillcolor" in trace:
+        return LegendKey(name, trace["fillcolor"], "area")
+    if "line" in trace:
+        return LegendKey(name, trace["line"]["color"], trace["line"].get("dash", "solid"))
+    return LegendKey(name, trace["marker"]["color"], "area" if trace["type"] == "bar" else "point")
+
+
+def _subplot_title(title: str, suffix: str) -> dict[str, Any]:
+    return {
+        "text": literal(title, 60),
+        "xref": f"x{suffix} domain",
+        "yref": f"y{suffix} domain",
+        "x": 0,
+        "y": 1,
+        "xanchor": "left",
+        "yanchor": "bottom",
+        "showarrow": False,
+        "font": {"color": INK},
+    }
+
+
+def _figure(title: str, traces: list[Trace], layout: dict[str, Any], height: int) -> Any:
+    from plotly.graph_objects import Figure
+
+    frame = {
+        "template": TEMPLATE,
+        "title": {"text": literal(title, 120), "x": 0.02, "font": {"color": INK, "size": 16}},
+        "height": height + 120,
+        "margin": {"l": 40, "r": 24, "t": 70, "b": 40},
+    }
+    data = [{"showlegend": "name" in trace} | trace for trace in traces]
+    return Figure({"data": data, "layout": layout | frame})

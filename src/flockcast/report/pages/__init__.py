@@ -1,0 +1,1 @@
+"""What each result's page says, as blocks of content. No markup here."""

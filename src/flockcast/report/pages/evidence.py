@@ -1,0 +1,167 @@
+"""The backtest report's sections on accuracy."""
+
+import numpy as np
+import pandas as pd
+
+from flockcast.backtesting import Backtest, describe
+from flockcast.report import wording
+from flockcast.report.charts import accuracy
+from flockcast.report.charts.bars import signed_bars
+from flockcast.report.charts.chart import Chart
+from flockcast.report.charts.methods import method_label
+from flockcast.report.content import Block, Column, Notes, Section, Table
+from flockcast.report.pages.common import telling_keys
+
+_BARS = 12
+# The extremes among groups smaller than this are mostly luck.
+_TELLING_SIZE = 5
+
+
+def scores(result: Backtest) -> Table:
+    table = result.standings.merge(result.scores, on="method")
+    others = table["method"] != result.baseline
+    ranges = [
+        f"{wording.change(row.lo)} to {wording.change(row.hi)}" if np.isfinite(row.lo) else ""
+        for row in table.assign(lo=table["lo"].where(others)).itertuples()
+    ]
+    change = Column(
+        "Change in error",
+        table["change"].where(others),
+        wording.change,
+        f"from {describe(result.baseline)}",
+        tones=table["outcome"].tolist(),
+        notes=ranges,
+    )
+    columns = [_methods(result, table), *([change] if others.any() else []), *_measures(table)]
+    caption = (
+        "Lower is better. An error of 1 is as large as a series’ usual change from one period to "
+        f"the next. {result.verdict.basis}"
+    )
+    return Table("Scores", columns, caption, folded_at=20)
+
+
+def gain_columns(result: Backtest, gains: pd.DataFrame) -> list[Column]:
+    error = Column("Error", gains["rmsse"], wording.score, "RMSSE")
+    if result.focus == result.baseline:
+        return [error]
+    hint = f"from {describe(result.baseline)}"
+    return [error, Column("Change in error", gains["change"], wording.change, hint)]
+
+
+def by_window(result: Backtest) -> Chart:
+    errors = _errors(result, "window")
+    return accuracy.error_lines("Error by test", errors, wording.dates(errors.index), "Data up to")
+
+
+def by_step(result: Backtest) -> Chart:
+    errors = _errors(result, "step")
+    axis = f"{wording.period_name(result.panel.calendar.freq).capitalize()}s ahead"
+    return accuracy.error_lines("Error by horizon", errors, [str(s) for s in errors.index], axis)
+
+
+def over_time(result: Backtest) -> Section:
+    blocks: list[Block] = [by_window(result), by_step(result)]
+    if len(totals := result.totals):
+        columns = [Column("Level", totals["level"]), _methods(result, totals), *_measures(totals)]
+        blocks.append(Table("Accuracy of totals", columns, "Forecasts summed to each level."))
+    intro = (
+        "Each test (or window) hid everything after a date, forecast from what was known by then, "
+        "and compared that with what happened. Lower is better."
+    )
+    return Section("Accuracy", "Does it hold across tests and horizons?", intro, blocks)
+
+
+def where_it_helps(result: Backtest, by_group: pd.DataFrame) -> Section | None:
+    if result.focus == result.baseline:
+        return None
+    sizeable = by_group[by_group["n_series"] >= _TELLING_SIZE]
+    groups = sizeable if len(sizeable) >= _BARS else by_group
+    noun = "groups" if len(groups) == len(by_group) else f"groups of {_TELLING_SIZE} series or more"
+    blocks: list[Block | None] = [_gains("By group", groups.rename("Group {}".format), noun)]
+    keys = [key for key in telling_keys(result.panel) if key in result.key_columns]
+    by_key = {key: result.gains_by_key(key).set_index("key").rename(wording.text) for key in keys}
+    blocks += [_gains(f"By {key}", gains, "values") for key, gains in by_key.items()]
+    if by_key:
+        parts = pd.concat(by_key).sort_values("n_series", ascending=False, kind="stable")
+        columns = [
+            Column("Key", parts.index.get_level_values(0)),
+            Column("Value", parts.index.get_level_values(1)),
+            Column("Series", parts["n_series"], wording.whole),
+            *gain_columns(result, parts),
+        ]
+        blocks.append(Table("By your own keys", columns, folded_at=6))
+    intro = (
+        f"The change in error from {describe(result.baseline)} to {describe(result.focus)}. "
+        "Parts with few series swing by chance, so read these as leads rather than as proof."
+    )
+    return Section("Where", "Where pooling helps and hurts", intro, blocks) if any(blocks) else None
+
+
+def bias(result: Backtest) -> Chart:
+    table = result.standings.merge(result.scores, on="method")
+    return signed_bars(
+        "Bias",
+        [method_label(method) for method in table["method"]],
+        table["bias"],
+        ("Forecast too little", "Forecast too much"),
+        "How far all forecasts together were from all actuals.",
+    )
+
+
+def calibration(result: Backtest) -> Section:
+    table = result.interval_scores
+    coverage: Block = Notes(
+        "Interval coverage",
+        ["This run made no intervals. Ask for them with level=[80], or --level 80."],
+    )
+    if len(table):
+        columns = [
+            _methods(result, table),
+            Column("Promised", table["level"] / 100, wording.share),
+            Column("Inside", table["coverage"], wording.percent),
+            Column("Width", table["width"], wording.amount),
+            Column("Pinball", table["scaled_pinball"], wording.score, "scaled"),
+        ]
+        caption = "The share of actuals that fell inside each interval, beside the share promised."
+        coverage = Table("Interval coverage", columns, caption, wide=False)
+    intro = (
+        "Forecasts that run high build up stock, and those that run low lose sales. "
+        "Safety stock relies on intervals that are as wide as they should be."
+    )
+    return Section("Bias", "Bias and intervals", intro, [bias(result), coverage])
+
+
+def _methods(result: Backtest, table: pd.DataFrame) -> Column:
+    methods = table["method"].tolist()
+    return Column(
+        "Method",
+        [method_label(method) for method in methods],
+        tones=["strong" if method == result.verdict.use else "" for method in methods],
+        notes=["" if describe(method) == method else method for method in methods],
+    )
+
+
+def _measures(table: pd.DataFrame) -> list[Column]:
+    return [
+        Column("Error", table["rmsse"], wording.score, "RMSSE"),
+        Column("Absolute error", table["mase"], wording.score, "MASE"),
+        Column("Share of volume missed", table["wape"], wording.percent, "WAPE"),
+        Column("Bias", table["bias"], wording.change, "+ is too high"),
+    ]
+
+
+def _errors(result: Backtest, part: str) -> pd.DataFrame:
+    table = result.scores_by(part)
+    errors = table.pivot(index=table.columns[0], columns="method", values="rmsse")
+    return errors[result.standings["method"]]
+
+
+def _gains(title: str, gains: pd.DataFrame, noun: str) -> Chart | None:
+    change = gains["change"].dropna().sort_values(kind="stable")
+    if len(change) < 2:
+        return None
+    caption = f"Less error in {(change < 0).sum():,} of {len(change):,} {noun}."
+    if len(change) > _BARS:
+        change = pd.concat([change.iloc[: _BARS // 2], change.iloc[-_BARS // 2 :]])
+        caption += f" The best and worst {_BARS // 2} are shown."
+    return signed_bars(title, list(change.index), change, ("Helps", "Hurts"), caption)

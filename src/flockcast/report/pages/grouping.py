@@ -1,0 +1,123 @@
+"""The groups page: each exemplar over its members, and what changed since the last run."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.grouping import Grouping
+from flockcast.panel.wording import count
+from flockcast.report import wording
+from flockcast.report.charts.bars import bars
+from flockcast.report.charts.chart import Chart
+from flockcast.report.content import Column, Figure, Figures, Page, Section, Summary, Table
+from flockcast.report.pages import common
+from flockcast.report.pages.membership import Membership
+
+_BARS = 20
+
+
+def summary(result: Grouping) -> Summary:
+    membership = Membership(result.to_frame(), result.panel)
+    return _summary(result, membership, membership.table([]))
+
+
+def page(result: Grouping) -> Page:
+    membership = Membership(result.to_frame(), result.panel)
+    catalogues = membership.catalogues(pd.Index(result.left_out["unique_id"]))
+    sections = [
+        Section(
+            "Groups",
+            "The groups and their exemplars",
+            "Series that rise and fall together form a group. Its exemplar is the real series "
+            "that stands for it best.",
+            [membership.gallery(catalogues["group"]), membership.table([])],
+        ),
+        _changes(result),
+        common.left_out(result.left_out, "These are in no group."),
+        common.closing(result.panel, result.notes, result.settings.to_dict(), catalogues),
+    ]
+    return Page(_summary(result, membership, None), sections, catalogues)
+
+
+def plot(result: Grouping, *, kind: str | None = None, groups: Any = None) -> Any:
+    membership = Membership(result.to_frame(), result.panel)
+    kind = kind or ("sizes" if result.panel is None and groups is None else "groups")
+    if kind not in ("groups", "sizes"):
+        raise InputError(f"kind must be groups or sizes, not {kind!r}.")
+    if membership.groups.empty:
+        return common.blank("No series could be grouped")
+    if kind == "sizes":
+        return _sizes(membership).figure()
+    if result.panel is None:
+        raise InputError("A loaded grouping holds no data to draw. Plot its sizes, or group again.")
+    known = membership.groups
+    places = common.chosen_rows(known.index, groups, np.arange(len(known)), "groups")
+    titles = [
+        f"Group {group.Index}, {group.size:,} series: {group.exemplar}"
+        for group in known.iloc[places].itertuples()
+    ]
+    return membership.chart(places).grid(titles)
+
+
+def _summary(result: Grouping, membership: Membership, table: Table | None) -> Summary:
+    scope = [] if result.panel is None else common.scope(result.panel)
+    sizes = membership.groups["size"]
+    if sizes.empty:
+        return Summary("Groups", scope, "No series could be grouped.", [])
+    fall = "falls" if sizes.sum() == 1 else "fall"
+    headline = f"{sizes.sum():,} series {fall} into {count(len(sizes), 'group')}, by how they move."
+    figures = [
+        Figure(
+            wording.whole(sizes.median()),
+            "Typical group",
+            f"from {sizes.min():,} to {sizes.max():,} series",
+        ),
+        Figure(wording.fit(result.coverage), "Coverage", "mean similarity to the exemplar"),
+        common.certificate(result.gap),
+        common.convergence(result.converged, result.n_iter),
+    ]
+    if len(result.left_out):
+        figures.append(Figure(f"{len(result.left_out):,}", "Left out", "series in no group"))
+    return Summary("Groups", scope, headline, [Figures(figures), table])
+
+
+def _sizes(membership: Membership) -> Chart:
+    largest = membership.groups.iloc[:_BARS]
+    labels = [f"Group {group}" for group in largest.index]
+    return bars("Series in the largest groups", labels, largest["size"], wording.whole, "")
+
+
+def _changes(result: Grouping) -> Section | None:
+    blocks = [
+        Table(title, [_column(frame[name]) for name in frame if frame[name].notna().any()])
+        for title, frame in (
+            ("Changes", result.churn),
+            ("Every run, latest first", result.history[::-1]),
+        )
+        if len(frame)
+    ]
+    if len(result.history) < 2 and result.churn.empty:
+        return None
+    intro = "A refit keeps its groups and their numbers unless the data clearly says otherwise."
+    return Section("Changes", "What changed since the last run", intro, blocks)
+
+
+def _column(values: pd.Series) -> Column:
+    """A column of a log, under its own name."""
+    name = str(values.name)
+    label = {
+        "unique_id": "Series",
+        "n_groups": "Groups",
+        "n_series": "Series",
+        "n_iter": "Sweeps",
+    }.get(name)
+    label = label or wording.sentence_case(name.replace("_", " "))
+    if pd.api.types.is_bool_dtype(values):
+        return Column(label, values, wording.yes_no)
+    if pd.api.types.is_float_dtype(values):
+        return Column(label, values, wording.amount)
+    if name in ("group", "unique_id"):
+        return Column(label, values, opens="group" if name == "group" else "series")
+    return Column(label, values, wording.whole if name.startswith("n_") else wording.text)

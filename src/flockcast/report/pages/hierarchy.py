@@ -1,0 +1,58 @@
+"""A hierarchy of groups, as a dendrogram."""
+
+from typing import Any
+
+import numpy as np
+
+from flockcast.errors import whole_number
+from flockcast.grouping import Hierarchy
+from flockcast.panel.wording import count
+from flockcast.report import wording
+from flockcast.report.charts import theme
+from flockcast.report.charts.chart import Chart, ranked_axis
+from flockcast.report.content import Column, Summary, Table
+from flockcast.report.pages import common
+
+
+def summary(result: Hierarchy) -> Summary:
+    merges = result.to_frame().iloc[::-1]
+    columns = [
+        Column("Groups left", merges["n_groups"], wording.whole),
+        Column("Group", merges["group"]),
+        Column("Merged into", merges["into"]),
+        Column("Loss", merges["loss"], wording.amount, "of coverage"),
+    ]
+    headline = f"{count(len(result.exemplars), 'group')}, merged one by one"
+    return Summary(
+        "Hierarchy", [], headline, [Table("The last merges", columns) if len(merges) else None]
+    )
+
+
+def plot(result: Hierarchy, *, leaves: int = 40) -> Any:
+    from scipy.cluster.hierarchy import dendrogram
+
+    leaves = whole_number("leaves", leaves, 2)
+    if not len(result.linkage):
+        return common.blank("There is nothing to merge")
+    tree = dendrogram(result.linkage, p=leaves, truncate_mode="lastp", no_plot=True)
+    exemplars = list(result.exemplars)
+    labels = [
+        exemplars[node]
+        if node < len(exemplars)
+        else f"{result.linkage[node - len(exemplars), 3]:,.0f} groups"
+        for node in tree["leaves"]
+    ]
+    breaks = np.full((len(tree["icoord"]), 1), np.nan)
+    trace = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": np.hstack([tree["dcoord"], breaks]).ravel(),
+        "y": (np.hstack([tree["icoord"], breaks]).ravel() - 5) / 10,  # SciPy's leaves: 5, 15, 25...
+        "line": {"color": theme.BLUE, "width": 1.5},
+        "hoverinfo": "x",
+    }
+    layout = {
+        "xaxis": {"title": {"text": "Coverage lost"}, "showgrid": True, "rangemode": "tozero"},
+        "yaxis": ranked_axis(labels, 40),
+    }
+    return Chart("How the groups merge", [trace], layout, height=60 + 18 * len(labels)).figure()

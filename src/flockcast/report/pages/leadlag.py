@@ -1,0 +1,229 @@
+"""The lead-lag page: the network, the ranking, and each pair at its lag."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.leadlag import LeadLag
+from flockcast.panel.wording import count
+from flockcast.report import wording
+from flockcast.report.catalogue import catalogue
+from flockcast.report.charts import series
+from flockcast.report.charts.bars import bars
+from flockcast.report.charts.chart import Chart
+from flockcast.report.charts.network import network
+from flockcast.report.content import (
+    MAX_TABLE_ROWS,
+    Advice,
+    Card,
+    Catalogue,
+    Column,
+    Figure,
+    Figures,
+    Gallery,
+    Opens,
+    Page,
+    Section,
+    Summary,
+    Table,
+)
+from flockcast.report.pages import common
+
+_RANKED = 12
+# Few enough periods that a lag of one can be seen.
+_PERIODS = 120
+
+
+def summary(result: LeadLag) -> Summary:
+    edges, period = result.edges, _period(result)
+    headline = "No series leads another by more than chance would explain."
+    if len(edges):
+        first = result.leaders.iloc[0]
+        headline = (
+            f"{count(len(edges), 'lead')} stood out from chance. The strongest leader is "
+            f"{wording.shortened(str(first['unique_id']), 60)}, ahead of {first['leads']:,} series."
+        )
+    figures = [
+        Figure(f"{len(edges):,}", "Leads", f"among {count(result.n_pairs, 'pair')} tested"),
+        Figure(f"{edges['direct'].sum():,}", "Direct", "not explained by a third series"),
+        Figure(f"{edges['stable'].sum():,}", "Lasting", "hold in both halves of the history"),
+        Figure(f"{result.fdr * 100:g}%", "False leads", "the most to expect, on average"),
+    ]
+    blocks = [Figures(figures), Advice("Before you act", result.caution, wide=True)]
+    charts = [network(edges, period), _ranking(result)] if len(edges) else []
+    scope = [*common.scope(result.panel), f"leads of up to {count(result.max_lag, period)}"]
+    return Summary("Lead-lag report", scope, headline, [*blocks, *charts, _edge_table(result)])
+
+
+def page(result: LeadLag) -> Page:
+    catalogues: dict[Opens, Catalogue] = {"series": _series(result)}
+    sections: list[Section | None] = []
+    if len(result.edges):
+        catalogues["pair"] = _pairs(result)
+        sections += [_overlays(result, catalogues["pair"]), _leaders(result)]
+    if result.group_leads is not None and len(result.group_leads):
+        sections.append(_between(result.group_leads))
+    sections.append(common.left_out(result.left_out, "These could not be tested."))
+    settings = {
+        "max_lag": result.max_lag,
+        "fdr": result.fdr,
+        "seasons removed": result.season_lengths,
+    }
+    sections.append(common.closing(result.panel, result.notes, settings, catalogues))
+    return Page(summary(result), sections, catalogues)
+
+
+def plot(result: LeadLag, *, kind: str = "network") -> Any:
+    if kind not in ("network", "ranking", "pairs"):
+        raise InputError(f"kind must be network, ranking or pairs, not {kind!r}.")
+    if result.edges.empty:
+        return common.blank("No series leads another by more than chance would explain")
+    if kind == "pairs":
+        edges = result.edges.iloc[: common.PLOTTED]
+        return _overlay(result, edges).grid(_names(edges))
+    chart = network(result.edges, _period(result)) if kind == "network" else _ranking(result)
+    return chart.figure()
+
+
+def _period(result: LeadLag) -> str:
+    return wording.period_name(result.panel.calendar.freq)
+
+
+def _names(edges: pd.DataFrame) -> list[str]:
+    return [f"{edge.leader} → {edge.follower}" for edge in edges.itertuples()]
+
+
+def _ranking(result: LeadLag) -> Chart:
+    best = result.leaders[result.leaders["leads"] > 0].iloc[:_RANKED]
+    caption = "The strength of the leads that a series has, less that of those it follows."
+    labels = [str(name) for name in best["unique_id"]]
+    return bars("The strongest leaders", labels, best["score"], wording.fit, caption)
+
+
+def _overlay(result: LeadLag, edges: pd.DataFrame) -> Chart:
+    panel = result.panel
+    periods = np.arange(len(panel.calendar))[-_PERIODS:]
+    leaders, followers = (
+        panel.ids.get_indexer(edges[end])[:, None] for end in ("leader", "follower")
+    )
+    earlier = periods - edges["lag"].to_numpy()[:, None]
+    moved = np.where(earlier >= 0, panel.demand[leaders, earlier.clip(0)], np.nan)
+    return series.overlay(
+        panel.calendar.dates[periods],
+        series.standardize(panel.demand[followers, periods]),
+        series.standardize(moved),
+    )
+
+
+def _edge_columns(result: LeadLag) -> list[Column]:
+    edges = result.edges.iloc[:MAX_TABLE_ROWS]
+    links = ["direct" if edge.direct else f"{edge.link}: {edge.via}" for edge in edges.itertuples()]
+    return [
+        Column("Leader", edges["leader"], opens="series"),
+        Column("Follower", edges["follower"], opens="series"),
+        Column("Lead", edges["lag"], wording.whole, f"{_period(result)}s"),
+        Column("Correlation", edges["correlation"], wording.fit),
+        Column("Risk of chance", edges["q_value"], wording.probability, "q-value"),
+        Column("Lasting", edges["stable"], wording.yes_no, "in both halves"),
+        Column("Link", links),
+    ]
+
+
+def _edge_table(result: LeadLag) -> Table | None:
+    if result.edges.empty:
+        return None
+    return Table("The leads, surest first", _edge_columns(result), total=len(result.edges))
+
+
+def _pairs(result: LeadLag) -> Catalogue:
+    edges = result.edges.iloc[:MAX_TABLE_ROWS]
+    columns = _edge_columns(result)
+    return catalogue(
+        "pair", _names(edges), columns, lambda n: _overlay(result, edges.iloc[:n]), "the surest"
+    )
+
+
+def _overlays(result: LeadLag, pairs: Catalogue) -> Section:
+    edges = result.edges.iloc[: min(common.MAX_CARDS, pairs.charted)]
+    cards = [
+        Card(
+            name,
+            f"{wording.shortened(str(edge.leader), 40)} → {wording.shortened(str(edge.follower), 40)}",
+            count(edge.lag, _period(result)),
+            [
+                f"Correlation {wording.fit(edge.correlation)}, "
+                + ("direct" if edge.direct else "indirect")
+                + (", lasting" if edge.stable else ", not in both halves")
+            ],
+        )
+        for name, edge in zip(pairs.names, edges.itertuples(), strict=False)
+    ]
+    caption = "Each series is scaled to its own average and spread."
+    if len(cards) < len(result.edges):
+        caption += f" These are the {len(cards)} surest of {len(result.edges):,} leads."
+    intro = (
+        "Each leader is moved later by its lead, so that the two lines should turn together, or "
+        "mirror each other where the correlation is negative."
+    )
+    return Section(
+        "Pairs",
+        "Each pair at its lag",
+        intro,
+        [Gallery("Leaders and followers", "pair", cards, caption)],
+    )
+
+
+def _rank_columns(leaders: pd.DataFrame) -> list[Column]:
+    return [
+        Column("Leader score", leaders["score"], wording.fit),
+        Column("Leads", leaders["leads"], wording.whole, "series"),
+        Column("Follows", leaders["follows"], wording.whole, "series"),
+    ]
+
+
+def _leaders(result: LeadLag) -> Section:
+    linked = result.leaders[result.leaders["leads"] + result.leaders["follows"] > 0]
+    columns = [Column("Series", linked["unique_id"], opens="series"), *_rank_columns(linked)]
+    intro = "Series at the top move first, and are the ones to watch for early warning."
+    return Section(
+        "Ranking", "Leaders and followers, ranked", intro, [Table("Series with a link", columns)]
+    )
+
+
+def _between(leads: pd.DataFrame) -> Section:
+    columns = [
+        Column("Leading group", leads["leader_group"]),
+        Column("Following group", leads["follower_group"]),
+        Column("Leads", leads["edges"], wording.whole),
+        Column("Strength", leads["strength"], wording.fit, "summed correlation"),
+        Column("Net strength", leads["net"], wording.fit, "less the reverse"),
+        Column("Typical lead", leads["lag"], wording.amount),
+    ]
+    intro = "The same leads, summed from one group of series to another."
+    return Section("Groups", "Leads between groups", intro, [Table("By net strength", columns)])
+
+
+def _series(result: LeadLag) -> Catalogue:
+    panel, leaders = result.panel, result.leaders
+    leaders = leaders.iloc[
+        np.argsort(-(leaders["leads"] + leaders["follows"]).to_numpy(), kind="stable")
+    ]
+    rows = panel.ids.get_indexer(leaders["unique_id"])
+    columns = [*common.key_columns(panel, rows), *_rank_columns(leaders)]
+    for label, own, other in (
+        ("Surest leader", "follower", "leader"),
+        ("Surest follower", "leader", "follower"),
+    ):
+        surest = result.edges.drop_duplicates(own).set_index(own)[other].astype(object)
+        columns.append(
+            Column(label, surest.reindex(leaders["unique_id"]).fillna(""), opens="series")
+        )
+    return catalogue(
+        "series",
+        leaders["unique_id"],
+        columns,
+        lambda n: common.recent(panel, rows[:n]),
+        "the most linked",
+    )

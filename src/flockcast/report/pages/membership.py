@@ -1,0 +1,163 @@
+"""Who is in which group: the gallery and table that groupings, representatives and backtests share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from flockcast.panel import Panel
+from flockcast.report import wording
+from flockcast.report.catalogue import catalogue
+from flockcast.report.charts import series
+from flockcast.report.charts.chart import Chart
+from flockcast.report.content import Card, Catalogue, Column, Gallery, Opens, Table
+from flockcast.report.pages.common import (
+    MAX_CARDS,
+    MAX_PERIODS,
+    key_columns,
+    largest_first,
+    recent,
+    telling_keys,
+)
+
+# A trait is worth naming if this much of a group has it, and that much more than of all series.
+_COMMON, _ABOVE_AVERAGE = 0.5, 0.15
+
+
+@dataclass(frozen=True)
+class Membership:
+    """`members` has `unique_id, group, exemplar, similarity`. `panel` is None if it was not kept."""
+
+    members: pd.DataFrame
+    panel: Panel | None
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """`exemplar, size, coverage, shared` by group, largest first."""
+        by_group = self._grouped.groupby("group", observed=True)
+        groups = by_group.agg(
+            exemplar=("exemplar", "first"),
+            size=("exemplar", "size"),
+            coverage=("similarity", "mean"),
+        ).sort_values("size", ascending=False, kind="stable")
+        return groups.assign(shared=self._traits(groups["size"]))
+
+    def chart(self, places: np.ndarray) -> Chart:
+        """The groups at `places` in `groups`, one a row."""
+        assert self.panel is not None
+        demand = self.panel.demand[:, -MAX_PERIODS:]
+        positions = self._grouped.groupby("group", observed=True).indices
+        chosen = self.groups.iloc[places]
+        low, high = np.empty((2, len(chosen), demand.shape[1]))
+        for row, group in enumerate(chosen.index):
+            low[row], high[row] = _middle(series.standardize(demand[self._rows[positions[group]]]))
+        exemplars = series.standardize(demand[self.panel.ids.get_indexer(chosen["exemplar"])])
+        return series.flock(self.panel.calendar.dates[-MAX_PERIODS:], exemplars, low, high)
+
+    def columns(self) -> list[Column]:
+        groups = self.groups
+        columns = [
+            Column("Exemplar", groups["exemplar"], opens="series"),
+            Column("Series", groups["size"], wording.whole),
+            Column("Fit", groups["coverage"], wording.fit, "mean similarity"),
+        ]
+        return [*columns, Column("In common", groups["shared"])] if self._any_traits else columns
+
+    def series_columns(self, ids: pd.Index) -> list[Column]:
+        """What a search shows of each of `ids`. A series in no group has blanks."""
+        found = self._grouped.set_index("unique_id").astype(object).reindex(ids)
+        columns = [
+            Column("Group", found["group"].fillna(""), opens="group"),
+            Column("Exemplar", found["exemplar"].fillna(""), opens="series"),
+            Column("Similarity to exemplar", found["similarity"], wording.fit),
+        ]
+        if "lag" in found:
+            columns.append(Column("Lag behind exemplar", found["lag"], wording.whole))
+        return columns
+
+    def catalogue(self, extra: list[Column]) -> Catalogue:
+        draw = None if self.panel is None else lambda count: self.chart(np.arange(count))
+        return catalogue("group", self.groups.index, [*self.columns(), *extra], draw, "the largest")
+
+    def catalogues(self, left_out: pd.Index) -> dict[Opens, Catalogue]:
+        """The groups, and their series: exemplars first, then the largest."""
+        panel, draw, columns = self.panel, None, []
+        if panel is None:
+            ids = pd.Index([*self._grouped["unique_id"], *left_out])
+        else:
+            rows = largest_first(panel)
+            rows = rows[np.argsort(~panel.ids[rows].isin(self.groups["exemplar"]), kind="stable")]
+            ids, columns = panel.ids[rows], key_columns(panel, rows)
+            draw = lambda count: recent(panel, rows[:count])  # noqa: E731
+        columns += self.series_columns(ids)
+        first = "the first" if panel is None else "the exemplars and the largest"
+        return {
+            "series": catalogue("series", ids, columns, draw, first),
+            "group": self.catalogue([]),
+        }
+
+    def table(self, extra: list[Column]) -> Table:
+        columns = [Column("Group", self.groups.index, opens="group"), *self.columns(), *extra]
+        return Table("All groups", columns, "Choose a group to see its members.")
+
+    def gallery(self, groups: Catalogue) -> Gallery | None:
+        shown = self.groups.iloc[: min(MAX_CARDS, groups.charted)]
+        cards = [
+            Card(
+                str(group.Index),
+                f"Group {group.Index}",
+                f"{group.size:,} series",
+                [f"Exemplar: {wording.shortened(str(group.exemplar), 80)}", group.shared],
+            )
+            for group in shown.itertuples()
+        ]
+        caption = "Each series is scaled to its own average and spread, so that shapes compare."
+        if len(shown) < len(self.groups):
+            caption += f" These are the {len(shown)} largest of {len(self.groups):,} groups."
+        return Gallery("How each group moves", "group", cards, caption) if cards else None
+
+    @cached_property
+    def _grouped(self) -> pd.DataFrame:
+        return self.members[self.members["exemplar"].notna()]
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        assert self.panel is not None
+        return self.panel.ids.get_indexer(self._grouped["unique_id"])
+
+    @property
+    def _any_traits(self) -> bool:
+        return bool((self.groups["shared"] != "").any())
+
+    def _traits(self, sizes: pd.Series) -> list[str]:
+        """For each group, what most of its members share, such as "92% dept 12"."""
+        if self.panel is None or sizes.empty:
+            return [""] * len(sizes)
+        found: list[list[tuple[float, str]]] = [[] for _ in sizes]
+        place = sizes.index.get_indexer(self._grouped["group"])
+        size = sizes.to_numpy()
+        for key in telling_keys(self.panel):
+            codes, values = pd.factorize(self.panel.keys[key].iloc[self._rows])
+            known = codes >= 0
+            overall = np.bincount(codes[known]) / len(codes)
+            pairs, counts = np.unique(place[known] * len(values) + codes[known], return_counts=True)
+            groups, codes = np.divmod(pairs, max(len(values), 1))
+            shares = counts / size[groups]
+            telling = (counts > 1) & (
+                shares >= np.maximum(_COMMON, overall[codes] + _ABOVE_AVERAGE)
+            )
+            for group, code, share in zip(
+                groups[telling], codes[telling], shares[telling], strict=True
+            ):
+                trait = f"{wording.share(share)} {key} {wording.shortened(str(values[code]), 40)}"
+                found[group].append((-share, trait))
+        return [", ".join(trait for _, trait in sorted(traits)[:2]) for traits in found]
+
+
+def _middle(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's range once a tenth is cut from either end. nanquantile is far slower."""
+    ranked = np.sort(values, axis=0)
+    known = np.isfinite(values).sum(axis=0)
+    cut, periods = known // 10, np.arange(values.shape[1])
+    return ranked[cut, periods], ranked[known - 1 - cut, periods]

@@ -1,0 +1,22 @@
+"""A panel: what was read, and its largest series."""
+
+from typing import Any
+
+from flockcast.panel import Panel
+from flockcast.report.content import Facts, Notes, Summary
+from flockcast.report.pages import common
+
+
+def summary(panel: Panel) -> Summary:
+    read = panel.summary()
+    blocks = [
+        Facts("What was read", dict(read.facts)),
+        Notes("Notes", read.notes) if read.notes else None,
+    ]
+    series, periods = panel.shape
+    return Summary("Panel", [], f"{series:,} series × {periods:,} periods", blocks)
+
+
+def plot(panel: Panel, *, ids: Any = None) -> Any:
+    rows = common.chosen_rows(panel.ids, ids, common.largest_first(panel), "ids")
+    return common.recent(panel, rows, len(panel.calendar)).grid(panel.ids[rows].astype(str))

@@ -1,0 +1,103 @@
+"""The representatives page: the picks, and how many of them are enough."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.grouping import Representatives
+from flockcast.report import wording
+from flockcast.report.charts.bars import bars
+from flockcast.report.charts.chart import Chart
+from flockcast.report.charts.tuning import coverage_curve
+from flockcast.report.content import Card, Column, Gallery, Page, Section, Summary, Table
+from flockcast.report.pages import common
+from flockcast.report.pages.membership import Membership
+
+
+def summary(result: Representatives) -> Summary:
+    stand = "stands" if result.count == 1 else "stand"
+    headline = (
+        f"{result.count:,} real series {stand} for {len(result.members):,}, "
+        f"with a coverage of {wording.fit(result.coverage)}."
+    )
+    scope = common.scope(result.panel)
+    scope += [f"weighted by {result.weighted_by}"] if result.weighted_by else []
+    blocks = [_curve(result), _comparison(result), _picks(result)]
+    return Summary("Representatives", scope, headline, blocks)
+
+
+def page(result: Representatives) -> Page:
+    membership = Membership(result.members, result.panel)
+    catalogues = membership.catalogues(pd.Index([]))
+    charted = membership.groups.iloc[: min(common.MAX_CARDS, catalogues["group"].charted)]
+    groups = charted.reset_index(names="group").set_index("exemplar")
+    cards = [
+        Card(
+            str(groups.at[pick.unique_id, "group"]),
+            wording.shortened(str(pick.unique_id), 80),
+            f"{pick.n_series:,} series",
+            [groups.at[pick.unique_id, "shared"]],
+        )
+        for pick in result.to_frame().itertuples()
+        if pick.unique_id in groups.index
+    ]
+    caption = "Each series is scaled to its own average and spread, so that shapes compare."
+    if len(cards) < result.count:
+        caption += f" These are the {len(cards)} that stand for the most series."
+    gallery = Gallery("Each pick over the series it stands for", "group", cards, caption, 12)
+    intro = "Each pick is the exemplar of a group of series. Choose one to see its members."
+    settings = {"count": result.count, "weights": result.weighted_by}
+    sections = [
+        Section("Picks", "What each pick stands for", intro, [gallery]),
+        common.closing(result.panel, result.notes, settings, catalogues),
+    ]
+    return Page(summary(result), sections, catalogues)
+
+
+def plot(result: Representatives, *, kind: str = "coverage") -> Any:
+    if kind == "coverage":
+        return _curve(result).figure()
+    if kind != "picks":
+        raise InputError(f"kind must be coverage or picks, not {kind!r}.")
+    membership = Membership(result.members, result.panel)
+    picks = result.to_frame().iloc[: 2 * common.PLOTTED]
+    places = pd.Index(membership.groups["exemplar"]).get_indexer(picks["unique_id"])
+    titles = [f"{pick.unique_id}, for {pick.n_series:,} series" for pick in picks.itertuples()]
+    return membership.chart(np.asarray(places)).grid(titles)
+
+
+def _ways(result: Representatives) -> dict[str, float]:
+    table = result.comparison
+    return dict(zip(map(wording.sentence_case, table["method"]), table["coverage"], strict=True))
+
+
+def _curve(result: Representatives) -> Chart:
+    others = dict(list(_ways(result).items())[1:])
+    return coverage_curve(result.curve, result.count, others)
+
+
+def _comparison(result: Representatives) -> Chart:
+    ways = _ways(result)
+    caption = (
+        "Coverage is the mean similarity of each series to its nearest pick. Higher is better."
+    )
+    title = f"Beside other ways to pick {result.count:,}"
+    return bars(title, list(ways), list(ways.values()), wording.score, caption)
+
+
+def _picks(result: Representatives) -> Table:
+    picks = result.to_frame()
+    weight = Column(
+        "Share of weight", picks["weight_share"], wording.percent, str(result.weighted_by)
+    )
+    columns = [
+        Column("Series", picks["unique_id"], opens="series"),
+        Column("Stands for", picks["n_series"], wording.whole, "series"),
+        Column("Share of series", picks["share"], wording.percent),
+        *([weight] if result.weighted_by else []),
+        Column("Fit", picks["fit"], wording.fit, "mean similarity"),
+        Column("Runner-up", picks["runner_up"], hint="the next best pick", opens="series"),
+    ]
+    return Table("The picks", columns, folded_at=20)
