@@ -1,0 +1,23 @@
+"""Groups of series with real exemplars: found, kept steady, saved and watched."""
+
+from flockcast.grouping.changes import Comparison, compare
+from flockcast.grouping.fitting import group, group_quietly
+from flockcast.grouping.hierarchy import Hierarchy
+from flockcast.grouping.monitoring import Drift
+from flockcast.grouping.partition import Partition, find_groups
+from flockcast.grouping.result import Grouping, load
+from flockcast.grouping.settings import GroupSettings
+
+__all__ = [
+    "Comparison",
+    "Drift",
+    "GroupSettings",
+    "Grouping",
+    "Hierarchy",
+    "Partition",
+    "compare",
+    "find_groups",
+    "group",
+    "group_quietly",
+    "load",
+]

@@ -1,0 +1,135 @@
+"""Match the groups of two runs by membership, and say what changed."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from flockcast.grouping.result import Grouping
+
+Event = tuple[str, int | None, Any, int | None, Any, str]
+
+# Less than this share of a group is a few series moving, not a split or a merger.
+_MAJOR_SHARE = 0.25
+
+
+def overlaps(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair of an old and a new label that some series carry, and how many do."""
+    both, width = (old >= 0) & (new >= 0), new.max(initial=0) + 1
+    pairs, shared = np.unique(old[both] * width + new[both], return_counts=True)
+    return pairs // width, pairs % width, shared
+
+
+def match(old: np.ndarray, new: np.ndarray, weight: np.ndarray, n_new: int) -> np.ndarray:
+    """For each new label its old one, or -1: the one-to-one choice of pairs with most weight."""
+    from scipy.sparse import csr_matrix
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    if not len(old):
+        return np.full(n_new, -1)
+    # A column of its own lets each new label go unmatched.
+    n_old, own = old.max() + 1, np.arange(n_new)
+    cells = np.append(new, own), np.append(old, n_old + own)
+    graph = csr_matrix((1.0 + np.append(weight, np.zeros(n_new)), cells))
+    columns = min_weight_full_bipartite_matching(graph, maximize=True)[1]
+    return np.where(columns < n_old, columns, -1)
+
+
+def forebears(old: np.ndarray, new: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+    """For each new group, the old label that it carries on, or -1 if it is newly born.
+
+    `old` and `new` label the same series. A group carries another on only if the two share at
+    least half of the smaller one. Ties go to the old group of the new exemplar.
+    """
+    a, b, shared = overlaps(old, new)
+    if not len(shared):
+        return np.full(len(exemplars), -1)
+    close = 2 * shared >= np.minimum(np.bincount(a, shared)[a], np.bincount(b, shared)[b])
+    weight = shared + 0.25 * (old[exemplars[b]] == a)
+    return match(a[close], b[close], weight[close], len(exemplars))
+
+
+def change_log(events: list[Event]) -> pd.DataFrame:
+    """Events as a table. `unique_id` is the series concerned, or the group's exemplar."""
+    event, group, series, previous_group, previous_exemplar, detail = (
+        [row[column] for row in events] for column in range(6)
+    )
+    return pd.DataFrame(
+        {
+            "event": pd.Series(event, dtype=str),
+            "group": pd.Series(group, dtype="Int64"),
+            "unique_id": pd.Series(series, dtype=object),
+            "previous_group": pd.Series(previous_group, dtype="Int64"),
+            "previous_exemplar": pd.Series(previous_exemplar, dtype=object),
+            "detail": pd.Series(detail, dtype=str),
+        }
+    )
+
+
+def find_events(old: "Grouping", new: "Grouping") -> list[Event]:
+    """What happened between two groupings that share their group ids."""
+    was = dict(zip(old.group_ids.tolist(), old.exemplars.tolist(), strict=True))
+    now = dict(zip(new.group_ids.tolist(), new.exemplars.tolist(), strict=True))
+    events: list[Event] = [("born", g, now[g], None, None, "") for g in now if g not in was]
+    events += [("ended", g, was[g], g, was[g], "") for g in was if g not in now]
+
+    before, after = old.groups_for(new.ids), new.groups_for(new.ids)
+    a, b, shared = overlaps(before, after)
+    sizes_before, sizes_after = np.bincount(a, shared), np.bincount(b, shared)
+    for source, target, count in zip(a.tolist(), b.tolist(), shared.tolist(), strict=True):
+        parties = target, now[target], source, was[source]
+        if target not in was and source in now and count >= _MAJOR_SHARE * sizes_after[target]:
+            events.append(("split", *parties, f"{count} series came from group {source}"))
+        if source not in now and count >= _MAJOR_SHARE * sizes_before[source]:
+            events.append(("merged", *parties, f"{count} series came from group {source}"))
+    replaced = [g for g in now if g in was and now[g] != was[g]]
+    events += [("exemplar replaced", g, now[g], g, was[g], "") for g in replaced]
+
+    rows = np.flatnonzero((after >= 0) & (before != after))
+    for series, source, target in zip(
+        new.ids[rows].tolist(), before[rows].tolist(), after[rows].tolist(), strict=True
+    ):
+        origin = (source, was[source]) if source >= 0 else (None, None)
+        events.append(("moved" if source >= 0 else "added", target, series, *origin, ""))
+
+    reasons = dict(new.left_out.itertuples(index=False))
+    before = old.groups_for(old.ids)
+    rows = np.flatnonzero((before >= 0) & (new.groups_for(old.ids) < 0))
+    for series, g in zip(old.ids[rows].tolist(), before[rows].tolist(), strict=True):
+        events.append(("gone", g, series, g, was[g], reasons.get(series, "not in the data")))
+    return events
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How far one grouping lies from an earlier one.
+
+    exemplar_churn: the share of the earlier exemplars that are exemplars no longer.
+    membership_changes: the share of the `n_shared` series in both that changed group, when groups
+        are paired so as to make it least.
+    agreement: the adjusted Rand index over those series, 1 if alike and 0 by chance.
+    """
+
+    exemplar_churn: float
+    membership_changes: float
+    agreement: float
+    n_shared: int
+
+
+def compare(old: "Grouping", new: "Grouping") -> Comparison:
+    """Compare two groupings by their exemplars and members, whatever their group ids."""
+    churn = float((~old.exemplars.isin(new.exemplars)).mean()) if old.n_groups else np.nan
+    a, b, shared = overlaps(old.labels_for(new.ids), new.partition.labels)
+    if not (total := int(shared.sum())):
+        return Comparison(churn, np.nan, np.nan, 0)
+    stayed = shared[match(a, b, shared, new.n_groups)[b] == a].sum()
+
+    together, before, after, pairs = (
+        float(np.sum(counts * (counts - 1.0)))
+        for counts in (shared, np.bincount(a, shared), np.bincount(b, shared), np.array(total))
+    )
+    chance, most = before * after / max(pairs, 1), (before + after) / 2
+    agreement = 1.0 if most == chance else (together - chance) / (most - chance)
+    return Comparison(churn, float(1 - stayed / total), agreement, total)

@@ -1,0 +1,138 @@
+"""Watch a grouping over time: drift on newer data, and jumps from one run to the next."""
+
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.grouping.placement import Placement
+from flockcast.panel import Panel
+from flockcast.panel.wording import count, some
+
+if TYPE_CHECKING:
+    from flockcast.grouping.result import Grouping
+
+# A refit is due past any of these, counted from the last fit.
+_FIT_LOST = 0.05
+_POOR_SHARE_GAINED = 0.05
+_TURNOVER = 0.10
+
+# A run is flagged past any of these, counted from the run before.
+_COUNT_JUMP = 0.20
+_COVERAGE_JUMP = 0.10
+_SWEEPS_JUMP = 2.0
+
+
+class Run(NamedTuple):
+    """One fit, or one update without a fit, which repeats the last fit's sweeps and convergence."""
+
+    last_date: str
+    action: str
+    n_series: int
+    n_groups: int
+    coverage: float
+    poor_share: float
+    n_iter: int
+    converged: bool
+    comparable: bool
+    fingerprint: str
+
+
+class Baseline(NamedTuple):
+    """What the last fit achieved, and how many series have come or gone since."""
+
+    fit: float
+    poor_share: float
+    n_series: int
+    turnover: int = 0
+
+
+def history(runs: tuple[Run, ...]) -> pd.DataFrame:
+    """One row a run, with the figures that jumped named in `jumps`."""
+    jumps = ["", *(", ".join(_jumps(old, new)) for old, new in pairwise(runs))]
+    table = pd.DataFrame(runs).assign(jumps=jumps)
+    table.insert(0, "run", np.arange(1, len(runs) + 1))
+    return table
+
+
+def _jumps(old: Run, new: Run) -> list[str]:
+    fewer, more = sorted([old.n_iter, new.n_iter])
+    jumped = {
+        "n_groups": abs(new.n_groups - old.n_groups) > max(1, _COUNT_JUMP * old.n_groups),
+        "coverage": abs(new.coverage - old.coverage) > _COVERAGE_JUMP * abs(old.coverage),
+        "n_iter": more > _SWEEPS_JUMP * fewer,
+        "converged": new.converged != old.converged,
+    }
+    return [name for name in jumped if jumped[name]]
+
+
+@dataclass(frozen=True, repr=False)
+class Drift:
+    """How well a grouping still describes newer data.
+
+    coverage: the mean similarity of the series to their exemplars, on that data.
+    poor_share: the share of them that fit poorly.
+    fit: the mean similarity of known members, from 0 for unrelated series to 1.
+    n_new, n_gone: series that are only in that data, or only in the grouping.
+    reasons: why a refit is due, if it is.
+    """
+
+    coverage: float
+    poor_share: float
+    poor_share_at_fit: float
+    fit: float
+    fit_at_fit: float
+    n_new: int
+    n_gone: int
+    reasons: tuple[str, ...]
+
+    @property
+    def refit_due(self) -> bool:
+        return bool(self.reasons)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The same figures as one row."""
+        words = {"reasons": "; ".join(self.reasons), "refit_due": self.refit_due}
+        return pd.DataFrame([asdict(self) | words])
+
+    def __repr__(self) -> str:
+        verdict = f"refit due: {'; '.join(self.reasons)}" if self.reasons else "no refit due"
+        return f"Drift(coverage {self.coverage:.3f}, {self.poor_share:.1%} fit poorly, {verdict})"
+
+
+def member_fit(grouping: "Grouping", ids: pd.Index, placement: Placement) -> float:
+    """The mean fit of the grouping's members. Exemplars always fit, and would only flatter it."""
+    members = (grouping.labels_for(ids) >= 0) & ~ids.isin(grouping.exemplars)
+    fits = placement.fit[members & np.isfinite(placement.fit)]
+    return float(fits.mean()) if len(fits) else np.nan
+
+
+def measure_drift(grouping: "Grouping", panel: Panel, placement: Placement) -> Drift:
+    """Set `panel`, as `placement.follow` placed it, against the grouping's last fit."""
+    baseline = grouping.snapshot.baseline
+    placed, known = placement.labels >= 0, grouping.labels_for(panel.ids) >= 0
+    if not placed.any():
+        raise InputError("No series in this data can be compared with the exemplars.")
+    fit = member_fit(grouping, panel.ids, placement)
+    poor_share = float(placement.poor(baseline.fit)[placed].mean())
+    n_new = int((placed & ~known).sum())
+    n_gone = int(grouping.partition.sizes.sum() - (placed & known).sum())
+
+    reasons = []
+    if fit < baseline.fit - _FIT_LOST * abs(baseline.fit):
+        reasons.append(f"the members' fit fell from {baseline.fit:.2f} to {fit:.2f}")
+    if poor_share > baseline.poor_share + _POOR_SHARE_GAINED:
+        reasons.append(f"poor fits rose from {baseline.poor_share:.0%} to {poor_share:.0%}")
+    if (turnover := baseline.turnover + n_new + n_gone) > _TURNOVER * baseline.n_series:
+        reasons.append(f"{turnover:,} series have come or gone")
+    if len(lost := grouping.exemplars[~grouping.exemplars.isin(panel.ids[placed])]):
+        reasons.append(f"the data lacks {count(len(lost), 'exemplar')} ({some(lost, 3)})")
+    if homeless := int((placement.reasons == "no group in its category").sum()):
+        reasons.append(f"{homeless:,} series are in categories that have no group")
+    coverage = float(placement.similarity[placed].mean())
+    return Drift(
+        coverage, poor_share, baseline.poor_share, fit, baseline.fit, n_new, n_gone, tuple(reasons)
+    )

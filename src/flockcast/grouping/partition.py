@@ -1,0 +1,125 @@
+"""Groups as plain arrays: from a table of values to labels and exemplars."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from flockcast.grouping.problem import Problem
+from flockcast.grouping.settings import GroupSettings
+from flockcast.grouping.sizes import merge_small, rebalance, required_sizes, top_up
+from flockcast.grouping.solving import Choice, Search, Solver
+
+# How often the exemplars of groups below min_size are barred before groups are topped up.
+_RETRIES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """K groups of n series. `exemplars` is (K,) positions, and every other array is (n,).
+
+    A series that is left out has label -1, similarity NaN and a reason.
+    """
+
+    labels: np.ndarray
+    exemplars: np.ndarray
+    lags: np.ndarray
+    similarity: np.ndarray
+    reasons: np.ndarray
+    has_lags: bool = False
+    search: Search = field(default_factory=Search)
+
+    @classmethod
+    def of(cls, problem: Problem, choice: Choice) -> "Partition":
+        """Spread a choice among the usable series back over all of them."""
+        n, rows = len(problem.reasons), problem.rows
+        labels, lags, similarity = np.full(n, -1), np.zeros(n, np.int64), np.full(n, np.nan)
+        if not len(rows):
+            return cls(labels, rows, lags, similarity, problem.reasons)
+        exemplars = rows[choice.exemplars]
+        labels[rows], similarity[rows] = choice.labels, choice.similarity
+        similarity[exemplars] = problem.to_themselves(choice.exemplars)
+        if has_lags := problem.has_lags:
+            leaders = problem.series[choice.exemplars[choice.labels]]
+            lags[rows] = problem.similarity.lags(problem.series, leaders)
+            lags[exemplars] = 0
+        return cls(labels, exemplars, lags, similarity, problem.reasons, has_lags, choice.search)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels + 1, minlength=len(self.exemplars) + 1)[1:]
+
+    @property
+    def coverage(self) -> float:
+        """The mean similarity of the grouped series to their exemplars."""
+        return float(self.similarity[self.labels >= 0].mean()) if len(self.exemplars) else np.nan
+
+    @property
+    def net_similarity(self) -> float:
+        members = self.labels >= 0
+        members[self.exemplars] = False
+        preferences = len(self.exemplars) * (self.search.preference or 0.0)
+        return float(self.similarity[members].sum()) + preferences
+
+    def reordered(self, order: np.ndarray) -> "Partition":
+        """The same groups, with group `order[k]` now labelled k."""
+        labels = np.append(np.argsort(order), -1)[self.labels]
+        return replace(self, labels=labels, exemplars=self.exemplars[order])
+
+
+def find_groups(
+    values: np.ndarray,
+    settings: GroupSettings,
+    season_length: int,
+    categories: np.ndarray | None = None,
+    quick: bool = False,
+) -> Partition:
+    """Group the rows of `values` (n, T), within `categories` (n,) if given.
+
+    A count that cannot be had becomes the nearest that can. Pins and bars name ids, so they play
+    no part here. `quick` skips the bound and the restarts.
+    """
+    problem = Problem.of(values, settings, season_length, categories)
+    return Partition.of(problem, choose(problem, settings, quick=quick))
+
+
+def choose(problem: Problem, settings: GroupSettings, *, quick: bool = False) -> Choice:
+    """The best groups under `settings`."""
+    if len(problem) < 2:
+        everyone = np.arange(len(problem))
+        return Choice(everyone, everyone, np.zeros(len(problem)), Search(upper_bound=0.0))
+    return choose_with(Solver.of(problem, settings.n_groups or 1), settings, quick=quick)
+
+
+def choose_with(solver: Solver, settings: GroupSettings, *, quick: bool = False) -> Choice:
+    """As `choose`, from neighbours that are already listed."""
+    problem, min_size = solver.problem, settings.min_size
+    if settings.n_groups is not None:
+        fewest, most = problem.count_limits(min_size)
+        choice = solver.solve(n_groups=max(fewest, min(settings.n_groups, most)), bound=not quick)
+        return choice if min_size == 1 else _without_small(choice, solver, min_size)
+    preference = settings.preference
+    if preference is None:
+        preference = solver.quantile(0.5 if settings.quantile is None else settings.quantile)
+    choice = solver.solve(preference=preference, bound=not quick)
+    return (
+        choice
+        if min_size == 1
+        else top_up(problem, merge_small(problem, choice, min_size), min_size)
+    )
+
+
+def _without_small(choice: Choice, solver: Solver, min_size: int) -> Choice:
+    """As many groups as `choice` has, none of them below `min_size`."""
+    problem, search, count = solver.problem, choice.search, len(choice.exemplars)
+    barred, codes, tried = problem.barred, problem.category_codes[solver.points], [choice]
+    for _ in range(_RETRIES):
+        small = np.bincount(choice.labels) < required_sizes(problem, choice.exemplars, min_size)
+        outliers = np.setdiff1d(np.flatnonzero(small[choice.labels]), problem.pinned)
+        barred = np.union1d(barred, outliers)
+        allowed = codes[~np.isin(solver.points, barred)]
+        if not len(outliers) or len(allowed) < count or not np.isin(codes, allowed).all():
+            break
+        tried.append(choice := solver.solve(n_groups=count, barred=barred, bound=False))
+    filled = [top_up(problem, rebalance(problem, each, min_size), min_size) for each in tried]
+    best = max(filled, key=lambda each: np.delete(each.similarity, each.exemplars).sum())
+    return best._replace(search=search)

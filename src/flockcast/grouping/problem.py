@@ -1,0 +1,145 @@
+"""The usable series of a panel as the solver sees them: one table, with its constraints."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from flockcast.grouping.settings import GroupSettings
+from flockcast.runtime.blocks import map_blocks, spans
+from flockcast.similarity import Similarity, Source
+from flockcast.similarity.source import Index
+
+_BLOCK_CELLS = 2**21
+
+
+class WithinCategories(Source):
+    """A table in which pairs from different categories are forbidden, and never computed."""
+
+    def __init__(self, inner: Source, categories: np.ndarray) -> None:
+        self.inner, self.categories = inner, categories
+        self.n, self.symmetric = inner.n, inner.symmetric
+
+    def block(self, rows: Index, columns: Index, floor: np.ndarray | None = None) -> np.ndarray:
+        everyone = np.arange(self.n)
+        rows, columns = everyone[rows], everyone[columns]
+        of_rows, of_columns = self.categories[rows], self.categories[columns]
+        table = np.full((len(rows), len(columns)), -np.inf, np.float32)
+        for category in np.intersect1d(of_rows, of_columns):
+            i, k = np.flatnonzero(of_rows == category), np.flatnonzero(of_columns == category)
+            part = self.inner.block(rows[i], columns[k], None if floor is None else floor[i])
+            table = table.astype(np.result_type(table, part), copy=False)
+            table[np.ix_(i, k)] = part
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """m usable series out of n. Apart from `rows`, positions count the usable series alone."""
+
+    rows: np.ndarray  # (m,) positions among all n
+    reasons: np.ndarray  # (n,) why a series is left out, or ""
+    series: np.ndarray  # (m, T') after preprocessing
+    similarity: Similarity
+    categories: np.ndarray | None = None
+    pinned: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    barred: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @classmethod
+    def of(
+        cls,
+        values: np.ndarray,
+        settings: GroupSettings,
+        season_length: int,
+        categories: np.ndarray | None = None,
+    ) -> "Problem":
+        """Preprocess `values` (n, T), and set aside the series that cannot be compared."""
+        scaling = settings.preprocessing.fit(values, season_length)
+        rows = np.flatnonzero(scaling.usable)
+        series = scaling.transform(values)
+        return cls(
+            rows,
+            scaling.reasons,
+            series if len(rows) == len(series) else series[rows],
+            settings.similarity.take(rows),
+            None if categories is None else np.unique(categories[rows], return_inverse=True)[1],
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def source(self) -> Source:
+        source = self.similarity.source(self.series)
+        return source if self.categories is None else WithinCategories(source, self.categories)
+
+    @property
+    def category_codes(self) -> np.ndarray:
+        """0, 1, ... for each series, with one category for all if none were given."""
+        return np.zeros(len(self), np.int64) if self.categories is None else self.categories
+
+    def count_limits(self, min_size: int = 1) -> tuple[int, int]:
+        """The fewest and the most groups that categories, pins, bars and `min_size` allow."""
+        return int(np.maximum(self.per_category(self.pinned), 1).sum()), int(
+            self.room(min_size).sum()
+        )
+
+    def room(self, min_size: int) -> np.ndarray:
+        """The most groups that each category can hold. Even the smallest category is a group."""
+        sizes = np.bincount(self.category_codes)
+        return np.minimum(np.maximum(sizes // min_size, 1), sizes - self.per_category(self.barred))
+
+    def per_category(self, members: np.ndarray) -> np.ndarray:
+        """How many of `members` lie in each category."""
+        codes = self.category_codes
+        return np.bincount(codes[members], minlength=codes.max(initial=-1) + 1)
+
+    def nearest(
+        self, members: np.ndarray, candidates: np.ndarray, count: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each member's `count` best candidates, unordered: (their places in it, similarities)."""
+        size = max(1, _BLOCK_CELLS // len(candidates))
+        blocks = [members[span] for span in spans(len(members), size)]
+        parts = list(map_blocks(_nearest, blocks, self.source, candidates, count))
+        return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
+
+    def to_exemplars(self, labels: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        """Each series' similarity to `exemplars[label]`, and -inf where its label is -1."""
+        similarity = np.full(len(self), -np.inf)
+        for k, members in enumerate(members_by_label(labels, len(exemplars))):
+            if len(members):
+                similarity[members] = self.source.block(members, exemplars[k : k + 1])[:, 0]
+        return similarity
+
+    def paired(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        """The similarity of each member to its exemplar, with no discount for a short history."""
+        return self.similarity.take(members, exemplars).paired(
+            self.series[members], self.series[exemplars]
+        )
+
+    def to_themselves(self, members: np.ndarray) -> np.ndarray:
+        """The similarity of a perfect match, which is what an exemplar scores in its own group."""
+        if self.has_lags:  # the table has no entry for lag 0
+            return np.ones(len(members))
+        return self.paired(members, members)
+
+    @property
+    def has_lags(self) -> bool:
+        return self.similarity.lags(self.series[:1], self.series[:1]) is not None
+
+
+def _nearest(
+    members: np.ndarray, source: Source, candidates: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    table = source.block(members, candidates)
+    if count == 1:
+        places = table.argmax(axis=1)[:, None]
+    else:
+        places = np.argpartition(-table, min(count, len(candidates)) - 1, axis=1)[:, :count]
+    return places, np.take_along_axis(table, places, axis=1)
+
+
+def members_by_label(labels: np.ndarray, count: int) -> list[np.ndarray]:
+    """The positions that carry each label from 0 to `count` − 1."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.searchsorted(labels[order], np.arange(count + 1)))[1:-1]

@@ -1,0 +1,134 @@
+"""The options that define a grouping, checked once and kept with the result."""
+
+from dataclasses import asdict, dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError, whole_number
+from flockcast.panel import Calendar, Panel
+from flockcast.preprocess import Preprocessing
+from flockcast.similarity import Correlation, Similarity, resolve
+
+_COUNT_OPTIONS = ("n_groups", "preference", "quantile")
+_STEP_OPTIONS = ("difference", "seasonal", "log", "normalize")
+
+
+@dataclass(frozen=True)
+class GroupSettings:
+    """How series are compared and how many groups are sought. `fc.group` describes each option.
+
+    If several are set, `n_groups` overrides `preference`, which overrides `quantile`.
+    """
+
+    similarity: Similarity = field(default_factory=Correlation)
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    n_groups: int | None = None
+    preference: float | None = None
+    quantile: float | None = None
+    min_size: int = 1
+    by: tuple[str, ...] = ()
+    season_length: int | None = None
+    pinned: tuple[Any, ...] = ()
+    barred: tuple[Any, ...] = ()
+
+    def updated(self, **options: Any) -> "GroupSettings":
+        """These settings with some of `fc.group`'s options changed. None means the default."""
+        changes: dict[str, Any] = {}
+        if any(name in options for name in _COUNT_OPTIONS):
+            changes |= self._count(options)
+        if {"similarity", "radius", "max_lag"} & options.keys():
+            changes["similarity"] = self._similarity(options)
+        steps = {name: options[name] for name in _STEP_OPTIONS if name in options}
+        changes["preprocessing"] = replace(
+            self.preprocessing,
+            **{k: getattr(Preprocessing, k) if v is None else v for k, v in steps.items()},
+        )
+        for name in ("min_size", "season_length"):
+            if name in options:
+                value = options[name]
+                default = getattr(GroupSettings, name)
+                changes[name] = default if value is None else whole_number(name, value)
+        for name in ("by", "pinned", "barred"):
+            if name in options:
+                changes[name] = _listed(options[name])
+        known = {*_COUNT_OPTIONS, *_STEP_OPTIONS, *changes, "radius", "max_lag"}
+        if unknown := sorted(options.keys() - known):
+            raise InputError(f"{unknown[0]!r} is not an option of fc.group. Check its spelling.")
+        return replace(self, **changes)
+
+    def _count(self, options: dict[str, Any]) -> dict[str, Any]:
+        given = {name: options[name] for name in _COUNT_OPTIONS if options.get(name) is not None}
+        if len(given) > 1:
+            raise InputError(f"{' and '.join(given)} each set the group count. Give only one.")
+        for name, value in given.items():
+            if name == "n_groups":
+                given[name] = whole_number(name, value)
+            elif isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(value):
+                raise InputError(
+                    f"{name} must be one finite number, not {value!r:.60}. "
+                    "To favour or rule out single series, use pinned or barred."
+                )
+            elif name == "quantile" and not 0 <= float(value) <= 1:
+                raise InputError(f"quantile must lie between 0 and 1, not {value}.")
+            else:
+                given[name] = float(value)
+        # A new way of setting the count displaces the old one.
+        return {name: given.get(name) for name in _COUNT_OPTIONS if given or name in options}
+
+    def _similarity(self, options: dict[str, Any]) -> Similarity:
+        spec = options.get("similarity", self.similarity.name)
+        spec = "correlation" if spec is None else spec
+        same = isinstance(spec, str) and spec == self.similarity.name
+        kept = self.similarity.settings() if same else {}
+        radius, max_lag = (options.get(name, kept.get(name)) for name in ("radius", "max_lag"))
+        if same and (radius, max_lag) == (kept.get("radius"), kept.get("max_lag")):
+            return self.similarity
+        return resolve(spec, radius=radius, max_lag=max_lag)
+
+    def season(self, calendar: Calendar) -> int:
+        """The season length to use on `calendar`."""
+        return self.season_length or calendar.season_length
+
+    def categories(self, panel: Panel) -> np.ndarray | None:
+        """One integer for each series' value of `by`, or None without `by`."""
+        return None if not self.by else pd.factorize(self.category_names(panel))[0]
+
+    def category_names(self, panel: Panel) -> np.ndarray:
+        """Each series' value of `by` as text. A blank is a category like any other."""
+        for name in self.by:
+            if name not in panel.keys.columns:
+                choices = ", ".join(map(str, panel.keys.columns)) or "none"
+                raise InputError(
+                    f"by={name!r} must name a column that is constant within each series. "
+                    f"This data has: {choices}."
+                )
+        keys = panel.keys[list(self.by)].astype(object)
+        rows = keys.where(keys.notna(), None).itertuples(index=False)
+        return np.array([repr([None if v is None else str(v) for v in row]) for row in rows])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every option but the pinned and barred ids, as plain values."""
+        names = (*_COUNT_OPTIONS, "min_size", "season_length")
+        return {
+            "similarity": self.similarity.settings(),
+            **asdict(self.preprocessing),
+            **{name: getattr(self, name) for name in names},
+            "by": list(self.by),
+        }
+
+    def differences(self, before: "GroupSettings") -> list[str]:
+        """The options, pins aside, that are not as in `before`."""
+        old, new = before.to_dict(), self.to_dict()
+        return [
+            f"{name} was {old[name]}, now {new[name]}" for name in new if old[name] != new[name]
+        ]
+
+
+def _listed(value: Any) -> tuple[Any, ...]:
+    """One name or several, without repeats."""
+    if value is None:
+        return ()
+    return tuple(dict.fromkeys(value)) if pd.api.types.is_list_like(value) else (value,)

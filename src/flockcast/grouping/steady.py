@@ -1,0 +1,157 @@
+"""Refits that change an exemplar, or a member's group, only for a clear gain.
+
+Every series pays a margin for leaving its exemplar, and an exemplar for stepping down. That charges
+for a change in either direction, where a bonus for sitting exemplars would ratchet the count up.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flockcast.grouping.changes import forebears
+from flockcast.grouping.partition import Partition
+from flockcast.grouping.problem import Problem
+from flockcast.grouping.settings import GroupSettings
+from flockcast.grouping.sizes import merge_small, rebalance, top_up
+from flockcast.grouping.solving import Choice, Solver, around
+
+# How far a steady refit may lie from a plain one, as shares of its coverage and its count.
+COVERAGE_TOLERANCE = 0.018
+COUNT_TOLERANCE = 0.09
+
+_WIDEST_MARGIN = 2.0  # in standard errors of a correlation
+_HALVINGS = 5
+_OFFERS = 12  # candidate exemplars kept for each series
+_SAMPLE = 256
+
+
+def steady(
+    problem: Problem,
+    settings: GroupSettings,
+    plain: Choice,
+    labels: np.ndarray,
+    sitting: np.ndarray,
+) -> Choice:
+    """The earlier groups, changed at the widest margin that keeps them nearly as good as `plain`.
+
+    labels: (m,) each series' earlier label, or -1.
+    sitting: (K,) the position of each earlier exemplar, or -1 if it has gone.
+    """
+    if len(problem) < 2 or not (labels >= 0).any():
+        return plain
+    refit = _Refit.of(problem, settings, plain, labels, sitting)
+    target = Partition.of(problem, plain).coverage
+    floor = target - COVERAGE_TOLERANCE * abs(target)
+    best, low, high = plain, 0.0, _WIDEST_MARGIN * _standard_error(problem, plain.exemplars)
+    margin = high
+    for _ in range(_HALVINGS + 1):
+        choice = refit.at(margin)
+        if Partition.of(problem, choice).coverage >= floor:
+            best, low = choice, margin
+        else:
+            high = margin
+        if low == high:
+            break
+        margin = (low + high) / 2
+    return best
+
+
+def _standard_error(problem: Problem, exemplars: np.ndarray) -> float:
+    """1 / √T, on a scale that runs from a typical pair to a perfect match."""
+    rng = np.random.default_rng(0)
+    rows, columns = rng.permutation(len(problem))[:_SAMPLE], rng.permutation(exemplars)[:_SAMPLE]
+    table = problem.source.block(rows, columns)
+    table = table[np.isfinite(table)]
+    if not len(table):
+        return 0.0
+    perfect = np.append(problem.to_themselves(columns), table.max())
+    span = np.median(perfect[perfect >= np.median(table)]) - np.median(table)
+    return float(span / np.sqrt(problem.series.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Refit:
+    """A small table to solve at any margin: exemplars are drawn from the old and the plain ones."""
+
+    problem: Problem
+    settings: GroupSettings
+    plain: Choice
+    labels: np.ndarray
+    sitting: np.ndarray
+    candidates: np.ndarray
+    cells: tuple[np.ndarray, np.ndarray]
+    offers: np.ndarray  # the similarity in each cell
+    leaving: np.ndarray  # whether a cell takes its series from an exemplar that is still there
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        settings: GroupSettings,
+        plain: Choice,
+        labels: np.ndarray,
+        sitting: np.ndarray,
+    ) -> "_Refit":
+        everyone = np.arange(len(problem))
+        sitting = np.where(np.isin(sitting, problem.barred), -1, sitting)
+        candidates = np.union1d(sitting[sitting >= 0], plain.exemplars)
+        home = np.append(sitting, -1)[labels]
+        places, scores = problem.nearest(everyone, candidates, _OFFERS)
+        scores[candidates[places] == home[:, None]] = -np.inf
+        at_home = problem.to_exemplars(np.where(home < 0, -1, labels), sitting)
+        columns = np.column_stack([candidates[places], home])
+        scores = np.column_stack([scores, at_home])
+        kept = np.isfinite(scores) & (columns != everyone[:, None])
+        rows, columns = np.nonzero(kept)[0], columns[kept]
+        leaving = (home[rows] >= 0) & (columns != home[rows])
+        parts = labels, sitting, candidates, (rows, columns), scores[kept], leaving
+        return cls(problem, settings, plain, *parts)
+
+    def at(self, margin: float) -> Choice:
+        """The groups when every change costs `margin`."""
+        problem, min_size = self.problem, self.settings.min_size
+        choice = around(problem, self._exemplars(margin))
+        choice = rebalance(problem, choice, min_size)
+        choice = top_up(problem, self._hold_members(choice, margin), min_size)
+        return choice._replace(search=self.plain.search)
+
+    def _exemplars(self, margin: float) -> np.ndarray:
+        from scipy.sparse import csr_matrix
+
+        problem, count = self.problem, len(self.plain.exemplars)
+        table = csr_matrix((self.offers - margin * self.leaving, self.cells), (len(problem),) * 2)
+        barred = np.setdiff1d(np.arange(len(problem)), self.candidates)
+        solver = Solver.over(replace(problem, barred=barred), table)
+        charges = np.full(len(problem), EXTRA * margin)
+        charges[self.sitting[self.sitting >= 0]] = (1 - EXTRA) * margin
+        if self.settings.n_groups is None:
+            preference = self.plain.search.preference
+            choice = solver.solve(preference=preference, charges=charges, bound=BOUND)
+            choice = merge_small(problem, choice, self.settings.min_size)
+            slack = int(COUNT_TOLERANCE * count)
+            if abs(len(choice.exemplars) - count) <= slack:
+                return choice.exemplars
+            count += slack if len(choice.exemplars) > count else -slack
+        return solver.solve(n_groups=count, charges=charges, bound=BOUND).exemplars
+
+    def _hold_members(self, choice: Choice, margin: float) -> Choice:
+        """Keep each series in its group, under a new exemplar too, unless it gains `margin`."""
+        exemplars = choice.exemplars
+        # A sitting exemplar carries on its own group. The others are matched by membership.
+        heirs = np.where(
+            np.isin(self.sitting, exemplars), np.searchsorted(exemplars, self.sitting), -1
+        )
+        unmatched = np.append(heirs < 0, False)[self.labels] & ~np.isin(choice.labels, heirs)
+        carried = forebears(np.where(unmatched, self.labels, -1), choice.labels, exemplars)
+        heirs[carried[carried >= 0]] = np.flatnonzero(carried >= 0)
+        home = np.append(heirs, -1)[self.labels]
+        home[exemplars] = -1
+        home[home == choice.labels] = -1
+        at_home = self.problem.to_exemplars(home, exemplars)
+        stay = at_home + margin >= choice.similarity
+        labels = np.where(stay, home, choice.labels)
+        return Choice(exemplars, labels, np.where(stay, at_home, choice.similarity))
+
+
+EXTRA = 1
+BOUND = False
