@@ -62,7 +62,7 @@ def make_market(
     economy = persistent(rng, (1, n_periods), 0.95, 0.05)
     return Market(
         seasons=_seasons(rng, n_groups, dates),
-        shocks=persistent(rng, (n_groups, n_periods + MAX_LEAD), 0.85, 0.25),
+        shocks=persistent(rng, (n_groups, n_periods + MAX_LEAD), 0.8, 0.3),
         footfall=economy + persistent(rng, (n_stores, n_periods), 0.6, 0.04),
         campaigns=rng.random((n_groups, slots[-1] + 1)) < PROMOTION_RATE,
         slots=slots,

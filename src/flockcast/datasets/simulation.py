@@ -92,7 +92,7 @@ def simulate(
     promotions: week-long price cuts, with a dip after each.
     launches: a tenth of the series start late, and ramp up.
     stockouts: about 1% of periods sell nothing, and are flagged.
-    leaders: one series a group feels its shocks 1 to 3 periods before the others.
+    leaders: each group's biggest seller feels its shocks 1 to 3 periods before the others.
 
     With `seasons`, `shocks` and `promotions` all off, nothing ties a group together.
     """
@@ -148,7 +148,9 @@ def _assortment(
     misfiled = rng.random(n_products) < 0.2
     category = np.where(misfiled, (group + rng.integers(1, max(2, n_groups), n_products)), group)
 
-    order = rng.permutation(n_series)
+    log_size = rng.normal(0, 0.9, n_products)[product] + rng.normal(0, 0.4, store[-1] + 1)[store]
+    log_size += rng.normal(0, 0.3, n_series)
+    order = np.argsort(-log_size)  # a group's leader is its biggest seller
     _, first, sizes = np.unique(group[product[order]], return_index=True, return_counts=True)
     leaders = order[first[sizes > 1]]
     lead = np.zeros(n_series, int)
@@ -156,8 +158,6 @@ def _assortment(
 
     late = (rng.random(n_series) < 0.1) & (lead == 0)
     late[0] = False  # so that the panel always starts on its first date
-    log_size = rng.normal(0, 0.9, n_products)[product] + rng.normal(0, 0.4, store[-1] + 1)[store]
-    log_size += rng.normal(0, 0.3, n_series)
     return Assortment(
         store=store,
         product=product,

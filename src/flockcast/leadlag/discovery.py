@@ -57,7 +57,7 @@ def lead_lag(
             surprises = Surprises(*(array[usable] for array in surprises))
         found = search(surprises, max_lag, float(fdr))
 
-    edges = _edges(found, surprises, panel.ids[usable])
+    edges = _edges(found, surprises, panel.ids[usable], max_lag)
     return LeadLag(
         edges=edges,
         leaders=_leaders(found.leads, np.flatnonzero(usable), panel.ids),
@@ -93,28 +93,29 @@ def _checked_lag(panel: Panel, max_lag: int | None) -> int:
     return int(max_lag)
 
 
-def _edges(found: Discoveries, surprises: Surprises, ids: pd.Index) -> pd.DataFrame:
+def _edges(found: Discoveries, surprises: Surprises, ids: pd.Index, max_lag: int) -> pd.DataFrame:
     leads = found.leads
     parts = [leads[rows] for rows in spans(len(leads), 2**14)] or [leads]
     split = np.vstack(list(map_threads(halves, parts, surprises.causal, surprises.known)))
-    link, via = explain(leads, len(ids))
+    link, via = explain(leads, surprises, max_lag)
     # Integer ids would turn into floats beside a missing value.
     nullable = ids.to_series().convert_dtypes().array if ids.dtype.kind in "iub" else ids.array
     return pd.DataFrame(
         {
             "leader": ids.take(leads["leader"]),
             "follower": ids.take(leads["follower"]),
-            "lag": leads["lag"].astype(np.int64),
-            "correlation": leads["correlation"].astype(np.float64),
+            "lag": leads["lag"],
+            "correlation": leads["correlation"],
             "q_value": found.q_values,
-            "stable": (split[:, 2:] * np.sign(leads["correlation"])[:, None] > _HOLDS).all(axis=1),
-            "first_half": split[:, 0],
-            "second_half": split[:, 1],
+            "stable": (split[:, :, 1] * np.sign(leads["correlation"])[:, None] > _HOLDS).all(
+                axis=1
+            ),
+            "first_half": split[:, 0, 0],
+            "second_half": split[:, 1, 0],
             "direct": link == 0,
             "via": nullable.take(via, allow_fill=True),
             "link": pd.Categorical.from_codes(link, LINKS),
-        },
-        copy=False,
+        }
     )
 
 

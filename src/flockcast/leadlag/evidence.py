@@ -1,4 +1,4 @@
-"""How sure it is that one series of a pair leads the other, as a normal score."""
+"""What the surprises of a pair of series say about a lead between them."""
 
 import numpy as np
 
@@ -6,50 +6,54 @@ from flockcast.leadlag.surprises import Surprises
 from flockcast.runtime.jit import REORDER, kernel
 
 FEWEST_SHARED = 16
+_NEAR = 12
 
+# `score` is in standard errors.
 LEAD = np.dtype(
     [
-        ("leader", np.int32),
-        ("follower", np.int32),
-        ("lag", np.int32),
-        ("correlation", np.float32),
+        ("leader", np.int64),
+        ("follower", np.int64),
+        ("lag", np.int64),
+        ("correlation", np.float64),
         ("score", np.float64),
     ]
 )
 
 
 @kernel(fastmath=REORDER)
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+def _dot(a: np.ndarray, b: np.ndarray) -> np.float64:
     total = np.float32(0)
     for t in range(len(a)):
         total += a[t] * b[t]
-    return float(total)
+    return np.float64(total)
 
 
 @kernel(fastmath=REORDER)
-def _agreement(
-    rows: np.ndarray, known: np.ndarray, leader: int, follower: int, lag: int, start: int, stop: int
-) -> tuple[float, float, float]:
-    """Correlation, shared periods, and how much shared volatility widens the correlation's noise.
-
-    `start` and `stop` are periods of the leader.
-    """
-    a, has_a = rows[leader, start:stop], known[leader, start:stop]
-    b, has_b = rows[follower, start + lag : stop + lag], known[follower, start + lag : stop + lag]
-    ab = aa = bb = aabb = shared = np.float32(0)
+def _agreement(a: np.ndarray, has_a: np.ndarray, b: np.ndarray, has_b: np.ndarray) -> tuple:
+    """Correlation, shared periods, and how far shared volatility inflates the first's variance."""
+    ab = aa = bb = aabb = count = np.float32(0)
     for t in range(len(a)):
         product = a[t] * b[t]
         ab += product
         aabb += product * product
         aa += a[t] * a[t] * has_b[t]
         bb += b[t] * b[t] * has_a[t]
-        shared += has_a[t] * has_b[t]
-    scale = float(aa) * float(bb)
+        count += has_a[t] * has_b[t]
+    scale, shared = np.float64(aa) * np.float64(bb), np.float64(count)
     if not scale > 0:
-        return 0.0, float(shared), 1.0
+        return 0.0, shared, 1.0
     r = max(-1.0, min(1.0, ab / np.sqrt(scale)))
-    # 1 + 2r² is what normal variables give. A few coinciding spikes give far more.
-    return r, float(shared), max(1.0, float(aabb) * shared / scale / (1 + 2 * r * r))
+    # Normal variables give 1 + 2r². A few spikes that coincide give far more.
+    return r, shared, max(1.0, aabb * shared / scale / (1 + 2 * r * r))
+
+
+@kernel
+def _at_lag(rows: np.ndarray, known: np.ndarray, i: int, k: int, lag: int) -> tuple:
+    """`_agreement` of row `i` with row `k` `lag` periods later, or earlier if `lag` is negative."""
+    if lag < 0:
+        i, k, lag = k, i, -lag
+    end = rows.shape[1] - lag
+    return _agreement(rows[i, :end], known[i, :end], rows[k, lag:], known[k, lag:])
 
 
 @kernel
@@ -62,76 +66,113 @@ def _score(r: float, shared: float, volatility: float, dependence: float) -> flo
 
 
 @kernel
-def _best_leads(
-    causal: np.ndarray,
-    aligned: np.ndarray,
-    known: np.ndarray,
-    power: np.ndarray,
-    spent: np.ndarray,
-    max_lag: int,
-    least: float,
-    leads: np.ndarray,
-) -> None:
-    n_periods = causal.shape[1]
-    for lead in leads:
-        one, other = np.int64(lead.leader), np.int64(lead.follower)
-        # The squared correlations summed over every circular shift: 1 for white noise, and
-        # more where the two share a rhythm that whitening missed.
-        shifts = _dot(power[one], power[other])
-        sizes = _dot(known[one], known[one]) * _dot(known[other], known[other])
-        floor = 1 / (1 - min(spent[one], spent[other]))
-        r, shared, volatility = _agreement(
-            aligned, known, one, other, 0 * max_lag, 0 * max_lag, n_periods
-        )
-        doubt = 1 - 0.4 * np.exp(-(_score(r, shared, volatility, floor) ** 2) / 8)
-        for step in range(2 * max_lag):
-            lag = step // 2 + 1
-            i, k = (one, other) if step % 2 else (other, one)
-            start, stop = 0 * lag, n_periods - lag
-            r, shared, volatility = _agreement(causal, known, i, k, lag, start, stop)
-            dependence = max(floor, shifts - (r * shared) ** 2 / sizes)
-            score = abs(_score(r, shared, volatility, dependence))
-            if score <= max(least, lead.score):
-                continue
-            # Whatever moves both at once shows equally in both directions. A lead does not.
-            ahead, count, volatility = _agreement(aligned, known, i, k, lag, start, stop)
-            forward = _score(ahead, count, volatility, dependence)
-            behind, count, _ = _agreement(aligned, known, k, i, lag, start, stop)
-            backward = _score(behind, count, volatility, dependence)
-            score = min(score, np.sign(r) * (forward - doubt * backward) / np.sqrt(1 + doubt**2))
-            if score > lead.score:
-                lead.leader, lead.follower, lead.lag = i, k, lag
-                lead.correlation, lead.score = r, score
+def _one_way(causal: float, forward: float, backward: float, together: float) -> float:
+    """The lesser of a lead's own score and its score against its mirror image.
 
-
-def best_leads(
-    surprises: Surprises, ones: np.ndarray, others: np.ndarray, max_lag: int, least: float
-) -> np.ndarray:
-    """The surest lead within each pair of rows, either way round, where it scores over `least`."""
-    leads = np.zeros(len(ones), LEAD)
-    leads["leader"], leads["follower"] = ones, others
-    _best_leads(*surprises, max_lag, least, leads)
-    return leads[leads["score"] > least]
+    Whatever moves two series at once shows equally in both directions, and a lead does not. The
+    mirror image only adds noise where nothing does, so it counts in full once it, or the score
+    of moving `together`, is clearly not zero.
+    """
+    doubt = 1 - 0.55 * np.exp(-(together**2 + backward**2) / 8)
+    return min(abs(causal), np.sign(causal) * (forward - doubt * backward) / np.sqrt(1 + doubt**2))
 
 
 @kernel
-def _halves(causal: np.ndarray, known: np.ndarray, leads: np.ndarray, out: np.ndarray) -> None:
-    for e in range(len(leads)):
-        i, k, lag = np.int64(leads[e].leader), np.int64(leads[e].follower), np.int64(leads[e].lag)
-        end = causal.shape[1] - lag
-        remaining, middle = _dot(known[i, :end], known[k, lag:]) / 2, 0 * lag
+def _dependence(surprises: Surprises, i: int, k: int, lag: int, products: float) -> float:
+    """How far rhythms that whitening missed inflate the variance of the correlation at `lag`.
+
+    It is measured on surrogates: the same two series at shifts where the lead cannot show.
+    """
+    causal, _, known, power, spent = surprises
+    # Parseval's sum gives the squared correlations at every circular shift at once.
+    own = products**2 / (_dot(known[i], known[i]) * _dot(known[k], known[k]))
+    everywhere = _dot(power[i], power[k]) - own
+    # A drifting cycle shows only at short shifts. So few give a noisy variance, so it is halved.
+    size = 0.0
+    for shift in range(1, _NEAR + 1):
+        r, shared, _ = _at_lag(causal, known, i, k, -shift * np.sign(lag))
+        size += abs(r) * np.sqrt(shared) / _NEAR
+    nearby = np.pi / 2 * size**2 / 2
+    return max(everywhere, nearby, 1 / (1 - min(spent[i], spent[k])))
+
+
+@kernel
+def _best_leads(surprises: Surprises, max_lag: int, leads: np.ndarray) -> None:
+    causal, aligned, known = surprises.causal, surprises.aligned, surprises.known
+    for lead in leads:
+        i, k, best = lead.leader, lead.follower, np.int64(0)
+        r, shared, _ = _at_lag(aligned, known, i, k, best)
+        together = r * np.sqrt(shared)
+
+        # Volatility is highest at the true lag, so it has no say in choosing the lag.
+        strongest = 0.0
+        for lag in range(-max_lag, max_lag + 1):
+            r, shared, _ = _at_lag(causal, known, i, k, lag)
+            root = np.sqrt(shared)
+            if lag and shared >= FEWEST_SHARED and abs(r) * root > strongest:
+                forward = _at_lag(aligned, known, i, k, lag)[0]
+                backward = _at_lag(aligned, known, i, k, -lag)[0]
+                strength = _one_way(r * root, forward * root, backward * root, together)
+                if strength > strongest:
+                    strongest, best = strength, lag
+        if not best:
+            continue
+
+        r, shared, volatility = _at_lag(causal, known, i, k, best)
+        dependence = _dependence(surprises, i, k, best, r * shared)
+        ahead, _, swell = _at_lag(aligned, known, i, k, best)
+        behind, mirrored, _ = _at_lag(aligned, known, i, k, -best)
+        lead.score = _one_way(
+            _score(r, shared, volatility, dependence),
+            _score(ahead, shared, swell, dependence),
+            _score(behind, mirrored, swell, dependence),
+            together,
+        )
+        lead.correlation, lead.lag = r, abs(best)
+        if best < 0:
+            lead.leader, lead.follower = k, i
+
+
+def best_leads(
+    surprises: Surprises, ones: np.ndarray, others: np.ndarray, max_lag: int
+) -> np.ndarray:
+    """The strongest lead within each pair of rows, either way round (dtype LEAD)."""
+    leads = np.zeros(len(ones), LEAD)
+    leads["leader"], leads["follower"] = ones, others
+    _best_leads(surprises, max_lag, leads)
+    return leads
+
+
+@kernel
+def halves(leads: np.ndarray, causal: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """(leads, 2, 2): the correlation and its score in each half of a pair's shared history."""
+    out = np.empty((len(leads), 2, 2))
+    for e, lead in enumerate(leads):
+        end = causal.shape[1] - lead.lag
+        a, has_a = causal[lead.leader, :end], known[lead.leader, :end]
+        b, has_b = causal[lead.follower, lead.lag :], known[lead.follower, lead.lag :]
+        remaining, middle = _dot(has_a, has_b) / 2, 0
         while remaining > 0:
-            remaining -= known[i, middle] * known[k, middle + lag]
+            remaining -= has_a[middle] * has_b[middle]
             middle += 1
         for half in range(2):
-            r, shared, _ = _agreement(
-                causal, known, i, k, lag, middle * half, end if half else middle
-            )
-            out[e, half], out[e, 2 + half] = r, r * np.sqrt(shared)
+            part = slice(middle * half, end if half else middle)
+            r, shared, _ = _agreement(a[part], has_a[part], b[part], has_b[part])
+            out[e, half, 0], out[e, half, 1] = r, r * np.sqrt(shared)
+    return out
 
 
-def halves(leads: np.ndarray, causal: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """(edges, 4): correlations in the two halves of each pair's shared history, then as scores."""
-    out = np.empty((len(leads), 4))
-    _halves(causal, known, leads, out)
+@kernel
+def carried(
+    leads: np.ndarray, thirds: np.ndarray, causal: np.ndarray, known: np.ndarray, max_lag: int
+) -> np.ndarray:
+    """How much of each lead's correlation passes through a third series, at any lag of it.
+
+    Surprises are white, so the third series' lags are separate regressors whose shares add.
+    """
+    out = np.zeros(len(leads))
+    for e, lead in enumerate(leads):
+        for lag in range(1, max_lag + 1):
+            into = _at_lag(causal, known, lead.leader, thirds[e], lead.lag - lag)[0]
+            out[e] += into * _at_lag(causal, known, thirds[e], lead.follower, lag)[0]
     return out

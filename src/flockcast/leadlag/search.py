@@ -41,7 +41,8 @@ def _search_tile(
     # The sum of products at which a plain correlation would just reach the score `least`.
     passing = largest > _SCREEN_SLACK * shared * np.sqrt(-np.expm1(-(least**2) / shared))
     ones, others = np.nonzero(np.triu(passing, 1) if rows == columns else passing)
-    return best_leads(surprises, ones + rows.start, others + columns.start, max_lag, least)
+    leads = best_leads(surprises, ones + rows.start, others + columns.start, max_lag)
+    return leads[leads["score"] > least]
 
 
 def _surest(found: list[np.ndarray]) -> np.ndarray:

@@ -10,13 +10,15 @@ from flockcast.preprocess.scaling import ROUNDING, moments, row_blocks
 from flockcast.runtime.blocks import map_blocks
 
 _MOST_ORDER = 8
-_SAMPLE_CELLS = 2**17
+_SAMPLE_CELLS, _FEWEST_SAMPLED = 2**17, 8
 # In mean absolute deviations: 3.2 standard deviations of a normal variable.
 _CAP = 4.0
 # Steps replace levels when they are this much smaller: a lag-one correlation above 0.75.
 _STEP_RATIO = 0.7
 # What is left of a series that its season explains wholly, as a share of its spread.
-_NOTHING_LEFT = 1e-6
+_NOTHING_LEFT = 1e-7
+# The log-likelihood by which the log scale must win.
+_LOG_EVIDENCE = 2.0
 
 
 class Surprises(NamedTuple):
@@ -49,20 +51,33 @@ def _detrended(rows: np.ndarray) -> np.ndarray:
     return rows - slope[:, None] * time
 
 
+def _rescaled(values: np.ndarray) -> np.ndarray:
+    """Variance 1, and on a log scale for the series whose swings grow with their level."""
+    count, level, spread, _ = moments(values)
+    values = values / np.where(spread > ROUNDING * np.abs(level), spread, np.nan)[:, None]
+    lowest = np.fmin.reduce(values, axis=1, keepdims=True)
+    unit = np.where(values > 0, values, np.inf).min(axis=1, keepdims=True)
+    logs = np.log(np.where(lowest >= 0, values + np.where(lowest == 0, unit, 0), np.nan))
+    # The likelihoods of the steps on each scale, made comparable by the geometric mean.
+    plain, logged = (np.nansum(np.abs(np.diff(rows)), axis=1) for rows in (values, logs))
+    gain = np.nansum(logs, axis=1) + count * np.log((logged + 1e-300) / (plain + 1e-300))
+    values = np.where((lowest >= 0) & (gain < -_LOG_EVIDENCE)[:, None], logs, values)
+    return np.where(np.isnan(values), np.nan, _standardized(values))
+
+
 def _adjusted(values: np.ndarray, periods: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Levels or steps without seasons, whether they are steps, and the seasonal means taken."""
+    """Levels or steps without seasons, whether they are steps, and how many numbers were fitted."""
+    values, n = _rescaled(values), len(values)
     both = np.vstack([_detrended(_capped(values)), _capped(np.diff(values, prepend=np.nan))])
-    taken = np.zeros(len(both))
+    fitted = np.zeros(2 * n)
     for period in periods:
-        both, means = remove_season(both, period)
-        taken += means
+        both, more = remove_season(both, period)
+        fitted += more
     count, _, spread, _ = moments(both)
-    n = len(values)
     stepped = (spread[n:] < _STEP_RATIO * spread[:n]) & (3 * count[n:] > count[:n])
     chosen = np.arange(n) + n * stepped
-    _, level, size, _ = moments(values)
-    moving = spread[chosen] > _NOTHING_LEFT * moments(_capped(values))[2] + ROUNDING * abs(level)
-    return np.where((moving & (size > 0))[:, None], both[chosen], np.nan), stepped, taken[chosen]
+    moving = spread[chosen, None] > _NOTHING_LEFT
+    return np.where(moving, both[chosen], np.nan), stepped, fitted[chosen]
 
 
 def _standardized(rows: np.ndarray) -> np.ndarray:
@@ -81,21 +96,20 @@ def _aligned(causal: np.ndarray, coefficients: np.ndarray, stepped: np.ndarray) 
 
 
 def _whiten(values: np.ndarray, periods: list[int]) -> Surprises:
-    adjusted, stepped, taken = _adjusted(values, periods)
+    adjusted, stepped, fitted = _adjusted(values, periods)
     residuals, coefficients = innovations(adjusted, _MOST_ORDER)
     known, causal = ~np.isnan(residuals), _standardized(residuals)
     aligned = _standardized(np.where(known, _aligned(causal, coefficients, stepped), np.nan))
     count, n_periods = np.maximum(known.sum(axis=1), 1), values.shape[1]
     power = np.abs(np.fft.rfft(causal)) ** 2 * np.sqrt(2 / n_periods) / count[:, None]
     arrays = (array.astype(np.float32) for array in (causal, aligned, known, power))
-    return Surprises(*arrays, np.minimum(taken / count, 0.9))
+    return Surprises(*arrays, np.minimum(fitted / count, 0.9))
 
 
 def find_surprises(values: np.ndarray, season_length: int) -> tuple[Surprises, list[int]]:
     """The surprises in `values` (n, T), and the season lengths that were allowed for."""
-    stride = -(-values.size // _SAMPLE_CELLS)
-    periods = find_periods(
-        _adjusted(values[:: min(stride, -(-len(values) // 8))], [])[0], season_length
-    )
+    size = max(_FEWEST_SAMPLED, _SAMPLE_CELLS // values.shape[1])
+    sample = values[np.sort(np.random.default_rng(0).permutation(len(values))[:size])]
+    periods = find_periods(_adjusted(sample, [])[0], season_length)
     parts = map_blocks(_whiten, [values[rows] for rows in row_blocks(values)], periods)
     return Surprises(*map(np.concatenate, zip(*parts, strict=True))), periods
