@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from flockcast.grouping import Grouping, group, load, preference_scan, represent
     from flockcast.leadlag import LeadLag, lead_lag
     from flockcast.panel import Panel, read
+    from flockcast.report import plot_alignment
     from flockcast.solver import affinity_propagation, facility_location
     from flockcast.solver.estimator import AffinityPropagation
 
@@ -46,6 +47,7 @@ __all__ = [
     "group",
     "lead_lag",
     "load",
+    "plot_alignment",
     "preference_scan",
     "read",
     "represent",
@@ -59,6 +61,7 @@ _HOMES = {
     "grouping": ("Grouping", "group", "load", "preference_scan", "represent"),
     "leadlag": ("LeadLag", "lead_lag"),
     "panel": ("Panel", "read"),
+    "report": ("plot_alignment",),
     "solver": ("affinity_propagation", "facility_location"),
     "solver.estimator": ("AffinityPropagation",),
 }
