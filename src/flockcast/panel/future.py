@@ -1,18 +1,90 @@
 """Known future values of covariates, laid out like the panel."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
+from flockcast.panel.calendar import localize, show_time
+from flockcast.panel.columns import find_time
+from flockcast.panel.keys import identify
+from flockcast.panel.numbers import read_numbers
+from flockcast.panel.options import ReadOptions
+from flockcast.panel.sources import load_table
+from flockcast.panel.table import Table
+from flockcast.panel.timeline import read_timeline
+from flockcast.panel.wording import quoted, some
+
+if TYPE_CHECKING:
+    from flockcast.panel.panel import Panel
 
 
-def future_values(panel: Any, source: Any, names: Sequence[str], h: int) -> dict[str, np.ndarray]:
+def _has(table: Table, names: Sequence[Any]) -> tuple[Any, ...]:
+    """The table's own spelling of `names`, or nothing if it lacks one."""
+    found = tuple(table.find(name) for name in names)
+    return () if None in found else found
+
+
+def _series_rows(panel: "Panel", table: Table) -> np.ndarray:
+    """Each row's position in the panel, or -1. Ids match as text, since a file has no types."""
+    names = _has(table, ["unique_id"]) or _has(table, panel.options.id_col)
+    if not names:
+        if len(panel) == 1:
+            return np.zeros(len(table), np.intp)
+        wanted = some(panel.options.id_col or ["unique_id"])
+        raise InputError(
+            f"X_df needs {wanted} to say which series a row is for. It has {some(table.names)}."
+        )
+    series = identify(table, names)
+    own = {str(name): row for row, name in enumerate(panel.ids.tolist())}
+    return np.array([own.get(str(name), -1) for name in series.ids.tolist()])[series.rows]
+
+
+def _steps(times: pd.Index, ahead: pd.Index) -> np.ndarray:
+    """Each time's position in `ahead`, or -1."""
+    if isinstance(times, pd.DatetimeIndex) and isinstance(ahead, pd.DatetimeIndex):
+        if ahead.tz is None or times.tz is None:
+            times = localize(times.tz_localize(None), ahead.tz)
+    return ahead.get_indexer(times)
+
+
+def future_values(
+    panel: "Panel", source: Any, names: Sequence[str], h: int
+) -> dict[str, np.ndarray]:
     """See `Panel.future_values`."""
-    wanted = pd.MultiIndex.from_product([panel.ids, panel.calendar.future(h)])
-    rows = source.set_index(["unique_id", "ds"])[list(names)].reindex(wanted)
-    if rows.isna().any(axis=None):
-        raise InputError(f"X_df lacks values for {rows.index[rows.isna().any(axis=1)][0]}.")
-    return {name: rows[name].to_numpy(float).reshape(-1, h) for name in names}
+    ahead, own = panel.calendar.future(h), panel.options
+    options = ReadOptions(
+        dayfirst=own.dayfirst, decimal=own.decimal, weeks=own.weeks, na_values=own.na_values
+    )
+    table = load_table(source, options)
+    if absent := [name for name in names if table.find(name) is None]:
+        raise InputError(f"X_df has no column {some(absent)}. It has {some(table.names)}.")
+    time_col = _has(table, ["ds"]) or _has(table, own.time_col) or find_time(table)
+    if not time_col:
+        raise InputError(f"X_df needs a column 'ds' of future dates. It has {some(table.names)}.")
+    table, codes, times, _ = read_timeline(table, time_col, options)
+    rows, steps = _series_rows(panel, table), _steps(times, ahead)[codes]
+    needed = (rows >= 0) & (steps >= 0)
+    table, cells = replace(table, frame=table.frame[needed]), rows[needed] * h + steps[needed]
+
+    def place(cell: int) -> str:
+        return f"{quoted(panel.ids[cell // h])} on {show_time(ahead[cell % h])}"
+
+    if (rows_a_cell := np.bincount(cells, minlength=1)).max() > 1:
+        raise InputError(f"X_df has several rows for {place(int(rows_a_cell.argmax()))}. Keep one.")
+    future = {}
+    for name in names:
+        values = np.full(len(panel) * h, np.nan)
+        if len(table):
+            values[cells] = read_numbers(table, [table.find(name)], options)[0]
+        if len(lacking := np.flatnonzero(np.isnan(values))):
+            raise InputError(
+                f"X_df lacks {len(lacking):,} of the values of {name!r}, such as for "
+                f"{' and '.join(map(place, lacking[:2]))}. Give one for every series from "
+                f"{show_time(ahead[0])} to {show_time(ahead[-1])}."
+            )
+        future[name] = values.reshape(len(panel), h)
+    return future

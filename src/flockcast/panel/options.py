@@ -1,5 +1,6 @@
 """The options of `read`, checked once."""
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -50,3 +51,9 @@ class ReadOptions:
             if getattr(self, name) not in choices:
                 offered = " or ".join(repr(choice) for choice in choices if choice is not None)
                 raise InputError(f"{name} must be {offered}, not {getattr(self, name)!r}.")
+        if self.separator is not None and not re.fullmatch(
+            r"[\t -!#-/:-@[-`{-~]", str(self.separator)
+        ):
+            raise InputError(
+                f'separator must be one sign, such as ";" or "tab", not {self.separator!r}.'
+            )

@@ -16,6 +16,7 @@ from flockcast.panel.future import future_values
 from flockcast.panel.lifecycle import launch_positions, statuses
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.summary import Summary, summarize
+from flockcast.runtime.views import Plottable
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -25,7 +26,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Panel:
+class Panel(Plottable):
     """`n` series over `T` periods. Make one with `flockcast.read`.
 
     values: float64 (n, T), read-only, NaN where unknown.
@@ -53,7 +54,8 @@ class Panel:
                 f"The values have shape {values.shape}, but there are {len(self.ids)} ids and "
                 f"{len(self.calendar)} dates. Give one row a series and one column a date."
             )
-        settled = {"values": values, "ids": pd.Index(self.ids, name="unique_id")}
+        ids = self.ids if isinstance(self.ids, pd.Index) else pd.Index(self.ids)
+        settled = {"values": values, "ids": ids.rename("unique_id")}
         if self.keys.columns.empty:
             settled["keys"] = pd.DataFrame(index=pd.RangeIndex(len(values)))
         if not isinstance(self.covariates, Covariates):

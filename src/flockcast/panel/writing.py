@@ -1,6 +1,8 @@
 """Write a table so that text stays text, in a spreadsheet and when it is read back."""
 
 import os
+import re
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +22,9 @@ _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 _BLOCK_ROWS = 500_000
 
 
-def unguarded(text: pa.Array) -> pa.Array:
+def unguarded(text: str) -> str:
     """`text` without the apostrophes that `write_table` puts before formulas in a CSV."""
-    return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
+    return re.sub(f"^'(?={_FORMULA})", "", text)
 
 
 def _guarded(text: pa.Array) -> pa.Array:
@@ -91,6 +93,7 @@ def _write_xlsx(frame: pd.DataFrame, path: Path) -> None:
             frame[name] = column.astype("string")
     as_text = {"strings_to_formulas": False, "strings_to_urls": False}
     with pd.ExcelWriter(path, engine="xlsxwriter", engine_kwargs={"options": as_text}) as book:
+        book.book.set_properties({"created": datetime(2000, 1, 1)})  # same table, same bytes
         sheet = book.book.add_worksheet("Sheet1")
         # Without this, text such as {=1+1} is still taken for an array formula.
         sheet.add_write_handler(str, lambda to, *cell: to.write_string(*cell) if cell[2] else None)

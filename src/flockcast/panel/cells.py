@@ -1,0 +1,109 @@
+"""Move rows into the cells of a series × period array."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from flockcast.errors import InputError
+from flockcast.panel.options import ReadOptions
+from flockcast.panel.summary import gap_count
+
+_SMALL_COUNT = 10
+_SAMPLE_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Where each row of a table goes in an array of `shape`."""
+
+    shape: tuple[int, int]
+    flat: np.ndarray | None  # None where the rows are the cells, in order
+    present: np.ndarray | None  # the cells that have a row; None for all
+    shared: bool  # whether some cell has several rows
+
+    @classmethod
+    def of(cls, rows: np.ndarray, periods: np.ndarray, shape: tuple[int, int]) -> "Cells":
+        flat = rows * np.int32(shape[1])  # the limit on cells keeps this within int32
+        flat += periods
+        if len(flat) == shape[0] * shape[1] and (flat[1:] > flat[:-1]).all():
+            return cls(shape, None, None, False)
+        present = np.zeros(shape, bool)
+        present.ravel()[flat] = True
+        filled = np.count_nonzero(present)
+        return cls(shape, flat, None if filled == present.size else present, filled < len(flat))
+
+    def refuse_repeats(self, describe: Callable[[int, int], str]) -> None:
+        """`describe` words the first two rows that share a cell."""
+        assert self.flat is not None
+        order = np.argsort(self.flat, kind="stable")
+        second = int(order[1:][np.diff(self.flat[order]) == 0].min())
+        raise InputError(
+            f"{describe(int(np.argmax(self.flat == self.flat[second])), second)}. "
+            'To add such rows up, give aggregate="sum". If they are different series, '
+            "name every key column with id_col."
+        )
+
+    def spread(self, column: np.ndarray, aggregate: str | None = None) -> np.ndarray:
+        """A new array with `column` in its cells. One without a row has NaN, or 0 if it cannot."""
+        if self.flat is None:
+            return column.reshape(self.shape).copy()
+        size = self.shape[0] * self.shape[1]
+        if not self.shared:
+            cells = np.full(size, np.nan if column.dtype.kind == "f" else 0, column.dtype)
+            cells[self.flat] = column
+            return cells.reshape(self.shape)
+        known = ~np.isnan(column)
+        counts = np.bincount(self.flat[known], minlength=size)
+        cells = np.bincount(self.flat[known], column[known], size).astype(float, copy=False)
+        cells[counts == 0] = np.nan
+        return (cells / np.maximum(counts, 1) if aggregate == "mean" else cells).reshape(self.shape)
+
+
+def _are_small_counts(values: np.ndarray) -> bool:
+    """Whole numbers with a median of 10 or less and no zero, as when only sales make a row."""
+    if (values == 0).any():
+        return False
+    known = values[~np.isnan(values)]
+    sample = known[:: len(known) // _SAMPLE_CELLS + 1]
+    return bool(len(known) and np.median(sample) <= _SMALL_COUNT and (sample % 1 == 0).all())
+
+
+def periods_with_values(values: np.ndarray) -> int:
+    """How many periods there are up to the last in which some series has a value."""
+    later = range(values.shape[1], 0, -1)
+    return next((stop for stop in later if not np.isnan(values[:, stop - 1]).all()), 0)
+
+
+def settle_absent(
+    values: np.ndarray, present: np.ndarray | None, options: ReadOptions, notes: list[str]
+) -> None:
+    """Apply `missing` to the cells of `values` that had no row, in place, or ask for it."""
+    if present is None or options.missing == "unknown":
+        return
+    if options.missing == "zero":
+        # Up to the panel's end, not the series': a later row must not decide an earlier value.
+        absent = np.logical_or.accumulate(present, axis=1) & ~present
+        absent[:, periods_with_values(values) :] = False  # dates laid out for the future
+        values[absent] = 0.0
+        if absent.any():
+            notes.append(f"Took {absent.sum():,} absent values, after each series' first, as zero.")
+        return
+    gaps, within = gap_count(present)
+    if gaps <= within / 10:
+        return
+    if _are_small_counts(values):
+        raise InputError(
+            f"{gaps / within:.0%} of the dates within series are absent, and the values are small "
+            'counts with no zero. If an absent date means that nothing sold, give missing="zero"; '
+            'if it was not recorded, missing="unknown". A guess would bias every forecast.'
+        )
+    if (
+        options.freq is None
+        and gaps > 0.75 * within
+        and not (present[:, 1:] & present[:, :-1]).any()
+    ):
+        raise InputError(
+            "No series has two periods in a row, so their dates do not line up, as when weeks end on "
+            'different days. Give a freq such as "W" with aggregate="sum", or missing="unknown".'
+        )

@@ -1,0 +1,272 @@
+"""Read dates, months, quarters, weeks and integer steps. Each distinct value is read once."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel.calendar import show_time
+from flockcast.panel.rhythm import fill_ratio
+from flockcast.panel.table import plain
+
+_UNIT = pd.to_datetime(["2000-01-01"]).unit  # what this pandas makes of text
+_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
+_FILLER = (
+    r"\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b|\bof\b"
+    r"|^(week|wk) (end|start|beginn|commenc)ing|^w/[ec]\b|(?<=-\d\d)/\d{4}-\d\d-\d\d$|^'|[年月日]$"
+)
+_CLOCK = (
+    r"^(?P<day>.*\d)(?:t|[\s_,]+)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))?"
+    r"\s*(?P<half>[ap])?\.?m?\.?\s*(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$"
+)
+# From here on a date is its words and figures with one space between: "31 jan 2024".
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_WEEK = "(?:w|wk|week|kw|cw)"
+_WEEKS = (rf"{_YEAR} {_WEEK} (?P<part>\d\d?)", rf"{_WEEK} (?P<part>\d\d?) {_YEAR}")
+_QUARTERS = (
+    rf"{_YEAR} q(?:tr)? (?P<part>[1-4])",
+    rf"q(?:tr)? (?P<part>[1-4]) {_YEAR}",
+    rf"(?P<part>[1-4]) q {_YEAR}",
+)
+_NUMBERED = (r"(?P<year>\d{4}) (?:m )?(?P<part>\d\d?)", r"(?P<part>\d\d?) (?P<year>\d{4})")
+_FORMATS = {
+    r"\d{4} \d\d? \d\d?": "%Y %m %d",
+    r"\d{8}": "%Y%m%d",
+    rf"\d{{4}} {_MONTH} \d\d?": "%Y %b %d",
+    rf"\d\d? {_MONTH} \d{{4}}": "%d %b %Y",
+    rf"{_MONTH} \d\d? \d{{4}}": "%b %d %Y",
+    rf"{_MONTH} \d{{4}}": "%b %Y",
+    rf"\d{{4}} {_MONTH}": "%Y %b",
+    r"\d{4} w \d\d \d": "%G w %V %u",
+}
+_EITHER_ORDER = r"\d\d? \d\d? \d{4}"
+_SHORT_YEAR = rf"^((?:\d\d? \d\d?|\d\d? {_MONTH}|{_MONTH} \d\d?|{_MONTH}) )(\d\d)$"
+_ANY_DATE = re.compile(
+    "|".join(
+        [
+            *_FORMATS,
+            _EITHER_ORDER,
+            *(re.sub(r"\?P<\w+>", "", p) for p in _WEEKS + _QUARTERS + _NUMBERED),
+        ]
+    )
+)
+
+
+def _full_year(year: str) -> str:
+    return year if len(year) == 4 else ("19" if year >= "50" else "20") + year
+
+
+def _spelled(day: str) -> str:
+    words = " ".join(re.findall(r"\d+|[^\W\d_年月]+", day))
+    words = re.sub(rf"\b({_MONTH})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b", r"\1", words)
+    return re.sub(_SHORT_YEAR, lambda found: found[1] + _full_year(found[2]), words)
+
+
+def _without_filler(text: str) -> str:
+    return re.sub(_FILLER, "", text.strip().lower()).strip(" ,")
+
+
+def looks_like_date(cell: Any) -> bool:
+    """Whether `cell` is a date or is spelled like one. A bare number is not."""
+    if not isinstance(cell, str):
+        return isinstance(cell, date | pd.Period | np.datetime64)
+    if len(cell) > 60 or (re.fullmatch(r"[^\w/]*[\d.,]*\d\W*", cell) and cell.count(".") != 2):
+        return False
+    text = _without_filler(cell)
+    clock = re.match(_CLOCK, text)
+    words = _spelled(clock["day"] if clock else text)
+    return bool(_ANY_DATE.fullmatch(words)) and bool(re.search(r"\b(1[6-9]|2\d)\d\d|[qw]", words))
+
+
+def _dates(text: Any, form: str) -> pd.Series:
+    return pd.to_datetime(text, format=form, errors="coerce").astype(f"M8[{_UNIT}]")
+
+
+def _year_and_part(words: pd.Series, patterns: Sequence[str]) -> pd.DataFrame:
+    found = pd.concat([words.str.extract(f"^{pattern}$").dropna() for pattern in patterns])
+    return found.assign(year=found["year"].map(_full_year)).astype(int)
+
+
+def _month_starts(year: pd.Series, month: pd.Series) -> pd.Series:
+    return _dates((year * 100 + month).astype(str) + "01", "%Y%m%d")
+
+
+def _week_starts(year: pd.Series, week: pd.Series, numbering: str) -> pd.Series:
+    """Under both numberings, week 1 is the one that holds 4 January."""
+
+    def first_week(years: pd.Series) -> pd.Series:
+        fourth = _dates(years.astype(str) + "0104", "%Y%m%d")
+        return fourth - pd.to_timedelta((fourth.dt.day_of_week + (numbering == "cdc")) % 7, "D")
+
+    starts = first_week(year) + pd.to_timedelta(7 * (week - 1), "D")
+    return starts.where((week >= 1) & (starts < first_week(year + 1)))
+
+
+@dataclass
+class TimeParser:
+    """Reads one time column. What it settles about `dayfirst` and `weeks` stays on it."""
+
+    name: str
+    notes: list[str]
+    dayfirst: bool | None = None
+    weeks: str | None = None
+    from_text: bool = False  # a file has no types, so a number may stand for a date
+
+    def parse(self, values: pd.Index) -> pd.Index:
+        """Dates or Int64 steps for distinct `values`, missing where one cannot be read."""
+        if isinstance(values, pd.CategoricalIndex):
+            values = values.astype(values.categories.dtype)
+        if isinstance(values, pd.PeriodIndex):
+            return values.to_timestamp()
+        if values.dtype.kind == "M":
+            return pd.DatetimeIndex(
+                values if isinstance(values, pd.DatetimeIndex) else values.tolist()
+            )
+        if values.dtype.kind in "iuf":
+            return self._from_numbers(pd.Series(values))
+        text = pd.Series([str(value) for value in values.tolist()], dtype=object)
+        if text.str.fullmatch(_ISO).all():
+            return pd.DatetimeIndex(_dates(text, "ISO8601"))
+        numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+        if (
+            numbers.notna().mean() >= 0.5
+            and not text.str.fullmatch(r"\d\d?\.\d{4}|\d{4}\.\d\d").any()
+        ):
+            return self._from_numbers(numbers)
+        steps = text.str.extract(
+            r"(?i)^\s*(?:d|day|w|wk|week|t|p|period|m|month)[ _]?(\d{1,9})\s*$"
+        )[0]
+        if steps.notna().mean() >= 0.5:
+            return pd.Index(pd.to_numeric(steps), dtype="Int64")
+        return self._from_text(text)
+
+    def _is_named(self, *words: str) -> bool:
+        return any(word in plain(self.name) for word in words)
+
+    def _from_numbers(self, numbers: pd.Series) -> pd.Index:
+        figures = numbers.astype(float)
+        whole = numbers.where((figures % 1 == 0) & (figures.abs() < 2**62)).astype("Int64")
+        text, dated = whole.astype(str).astype(object), self._is_named("date", "datum", "stamp")
+
+        def mostly(low: float, high: float) -> bool:
+            return bool(figures.between(low, high).mean() >= 0.5)
+
+        if (
+            mostly(1800_01_01, 2299_12_31)
+            and (days := _dates(text, "%Y%m%d")).notna().mean() >= 0.9
+        ):
+            return pd.DatetimeIndex(days)
+        if mostly(1900_01, 2099_53) and (figures % 100).dropna().between(1, 53).mean() >= 0.9:
+            return self._from_text(text.str[:4] + " " + text.str[4:])
+        if mostly(1600, 2299) and self._is_named("year", "jahr"):
+            return pd.DatetimeIndex(_dates(text + "0101", "%Y%m%d"))
+        if (dated or self.from_text) and mostly(25_569, 73_050):  # 1970 to 2099
+            self.notes.append(f"Read the numbers in {self.name!r} as spreadsheet dates.")
+            return self._since("1899-12-30", figures * 86_400)
+        for ticks in (1, 1000):
+            if (dated or self.from_text) and mostly(5e8 * ticks, 4e9 * ticks):
+                self.notes.append(f"Read the numbers in {self.name!r} as Unix times, in UTC.")
+                return self._since("1970-01-01", figures / ticks)
+        return pd.Index(whole)
+
+    @staticmethod
+    def _since(origin: str, seconds: pd.Series) -> pd.Index:
+        elapsed = pd.to_timedelta(seconds.where(seconds.between(0, 9e9)).round(), "s")
+        return pd.DatetimeIndex(pd.Timestamp(origin) + elapsed).as_unit(_UNIT)
+
+    def _from_text(self, text: pd.Series) -> pd.Index:
+        text = text.fillna("").str.normalize("NFKC").map(_without_filler).astype(object)
+        clock = text.str.extract(_CLOCK)
+        codes, days = pd.factorize(clock["day"].where(clock["day"].notna(), text))
+        wall = pd.DatetimeIndex(self._days(pd.Series(days, dtype=object))).take(codes)
+        if clock["day"].isna().all():
+            return wall
+        hour, minute, second = (
+            clock[part].astype(float).fillna(0) for part in ("hour", "minute", "second")
+        )
+        hour = hour.where(clock["half"].isna(), hour % 12 + 12 * (clock["half"] == "p"))
+        seconds = (3600 * hour + 60 * minute + second).where((hour <= 24) & (minute < 60))
+        wall = (wall + pd.to_timedelta(seconds.to_numpy(), "s")).as_unit(_UNIT)
+        return self._zoned(wall, clock["zone"].dropna(), bool(seconds.nunique() == 1))
+
+    def _zoned(self, wall: pd.DatetimeIndex, zones: pd.Series, whole_days: bool) -> pd.Index:
+        """An offset such as +01:00 is no zone: it cannot say when the clocks change next."""
+        if zones.empty or (whole_days and zones.nunique() > 1):
+            return wall
+        offsets = {zone: pd.Timestamp(f"2000-01-01 00:00 {zone.upper()}") for zone in set(zones)}
+        ahead = pd.to_timedelta(zones.map(lambda zone: offsets[zone].utcoffset()))
+        moments = (
+            (wall - ahead.reindex(range(len(wall))).to_numpy()).as_unit(_UNIT).tz_localize("UTC")
+        )
+        if len(offsets) == 1:
+            return moments.tz_convert(offsets.popitem()[1].tz)
+        self.notes.append("The times have several UTC offsets, and were put in UTC.")
+        return moments
+
+    def _days(self, written: pd.Series) -> pd.Series:
+        words = written.map(_spelled).astype(object)
+        found = [
+            _dates(words[shaped], form)
+            for shape, form in _FORMATS.items()
+            if (shaped := words.str.fullmatch(shape)).any()
+        ]
+        if (either := words.str.fullmatch(_EITHER_ORDER)).any():
+            found.append(self._in_order(words[either], written[either]))
+        weeks, quarters, numbered = (
+            _year_and_part(words, p) for p in (_WEEKS, _QUARTERS, _NUMBERED)
+        )
+        if (numbered["part"] > 12).sum() > 3 or self._is_named("week", "wk", "woche"):
+            weeks, numbered = pd.concat([weeks, numbered]), numbered[:0]
+        if len(weeks):
+            found.append(self._numbered_weeks(weeks["year"], weeks["part"]))
+        if self._is_named("quarter", "qtr") and (numbered["part"] <= 4).all():
+            quarters, numbered = pd.concat([quarters, numbered]), numbered[:0]
+        found.append(_month_starts(quarters["year"], 3 * quarters["part"] - 2))
+        found.append(_month_starts(numbered["year"], numbered["part"]))
+        return pd.concat(found).reindex(words.index).astype(f"M8[{_UNIT}]")
+
+    def _in_order(self, words: pd.Series, written: pd.Series) -> pd.Series:
+        """Dates such as 01/02/2026, in the one order of day and month that makes sense."""
+        readings = {True: _dates(words, "%d %m %Y"), False: _dates(words, "%m %d %Y")}
+        if self.dayfirst is None and not readings[True].equals(readings[False]):
+            unread = {first: dates.isna().sum() for first, dates in readings.items()}
+            regular = [first for first, dates in readings.items() if fill_ratio(dates) >= 0.9]
+            if unread[True] != unread[False]:
+                self.dayfirst = bool(unread[True] < unread[False])
+            elif len(regular) == 1:
+                self.dayfirst = regular[0]
+            elif written.str.contains(".", regex=False).all():  # no custom has 12.31.2026
+                self.dayfirst = True
+            else:
+                row = (readings[True] - readings[False]).abs().gt(pd.Timedelta(0)).idxmax()
+                raise InputError(
+                    f"The dates in {self.name!r} can be read two ways: {written[row]} is "
+                    f"{show_time(readings[True][row])} with dayfirst=True, and "
+                    f"{show_time(readings[False][row])} with dayfirst=False. Give one of the two."
+                )
+            self.notes.append(
+                f"Read the dates with the {'day' if self.dayfirst else 'month'} first."
+            )
+        return readings[bool(self.dayfirst)]
+
+    def _numbered_weeks(self, year: pd.Series, week: pd.Series) -> pd.Series:
+        """ISO weeks, unless the years that have a week 53 are those of the CDC's calendar."""
+        readings = {name: _week_starts(year, week, name) for name in ("iso", "cdc")}
+        if self.weeks is None:
+            misfit = {
+                name: (days.isna().sum(), -fill_ratio(days)) for name, days in readings.items()
+            }
+            self.weeks = min(misfit, key=misfit.__getitem__)
+            style = (
+                "ISO's, dated by their Mondays"
+                if self.weeks == "iso"
+                else "the CDC's, dated by their Sundays"
+            )
+            self.notes.append(f'Took the week numbers for {style} (weeks="{self.weeks}").')
+        return readings[self.weeks]

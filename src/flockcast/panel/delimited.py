@@ -1,0 +1,170 @@
+"""Load CSV and TSV. Every cell stays text until its column has a role."""
+
+import codecs
+import csv
+import io
+import re
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from flockcast.errors import InputError
+from flockcast.panel.options import ReadOptions
+from flockcast.panel.table import Table, header_position, is_blank, under_header
+from flockcast.panel.wording import quoted
+
+# Offered every code page, the detector takes the few accents of a sales file for rare ones.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+_BLOCK = 2**16
+_HEAD_BYTES, _HEAD_ROWS = 2**22, 100
+
+
+def _words(data: bytes) -> bytes:
+    """The first cells that are not ASCII, once each. Figures say nothing of an encoding."""
+    blocks = (
+        start for start in range(0, len(data), _BLOCK) if not data[start : start + _BLOCK].isascii()
+    )
+    cells = (
+        cell
+        for start in islice(blocks, 4)
+        for cell in re.split(rb"[,;\t\r\n]", data[max(start - 99, 0) : start + _BLOCK + 99])[bool(start) : -1]
+    )  # fmt: skip
+    return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
+
+
+def _as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    if encoding is None:
+        import chardet  # slow to import, and only text files need it
+
+        found = chardet.detect(_words(data) or data[:_BLOCK], include_encodings=_ENCODINGS)
+        if (encoding := found["encoding"]) is None:
+            raise InputError("This is not a text file. Save it as CSV, .xlsx or .parquet.")
+        if not encoding.lower().startswith("utf") and not data.isascii():
+            notes.append(f"Decoded as {encoding}. If names look wrong, give encoding.")
+    try:
+        if data.isascii() and b"\0" not in data[:_BLOCK] and codecs.lookup(encoding):
+            return data
+        return data.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise InputError(f'encoding {encoding!r} is not known. Try encoding="cp1252".') from None
+    except UnicodeError as error:
+        raise InputError(
+            f'The file is not all {encoding} ({error}). Name its own, as in encoding="cp1252", '
+            "or save it as UTF-8."
+        ) from None
+
+
+def _separator(head: str) -> str:
+    import clevercsv  # slow to import, and only text files need it
+
+    sample = "\n".join(head[:_BLOCK].replace("\0", "").splitlines()[:40])
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
+    return (dialect and dialect.delimiter) or ","
+
+
+def _too_many(row: int, cells: list[str], width: int) -> InputError:
+    return InputError(
+        f"Row {row} has {len(cells)} cells, and the header has {width}: {quoted(' | '.join(cells))}. "
+        "Put quotes around cells that hold the separator, or give separator."
+    )
+
+
+def _parse(data: bytes, separator: str, width: int) -> pa.Table:
+    """All rows as `width` columns of text, with short rows filled out."""
+    ragged: dict[int, str] = {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        ragged[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(k) for k in range(width)]
+    rows = arrow_csv.read_csv(
+        pa.py_buffer(data),
+        # On one thread, since only then does a ragged row come with its number.
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        arrow_csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    if not ragged:
+        return rows
+    filled = []
+    for position, cells in zip(
+        ragged, (_split(text, separator) for text in ragged.values()), strict=True
+    ):
+        if not all(map(is_blank, cells[width:])):
+            raise _too_many(position + 1, cells, width)
+        filled.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
+    extra = pa.table([pa.array(cells, pa.string()) for cells in zip(*filled, strict=True)], names)
+    places = np.r_[np.delete(np.arange(len(rows) + len(extra)), list(ragged)), list(ragged)]
+    return pa.concat_tables([rows, extra]).take(np.argsort(places, kind="stable"))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator), [])
+
+
+def _refuse_open_quote(rows: pa.Table, separator: str) -> None:
+    """A quote that is never closed swallows the rows after it into one cell."""
+    whole_row = r"[\r\n]" + rf"[^\r\n]*\{separator}" * min(max(rows.num_columns - 1, 1), 20)
+    for column in rows.columns:
+        if (position := pc.index(pc.match_substring_regex(column, whole_row), True).as_py()) >= 0:
+            raise InputError(
+                f"Row {position + 1} opens a quote that runs on over later rows: "
+                f"{quoted(column[position].as_py())}. Close the quote or remove it."
+            )
+
+
+def _marked_as_text(
+    header: list[str], first: list[str], head: str, separator: str
+) -> frozenset[int]:
+    """The columns of a writer that, like `write_table`, quotes all text and no numbers."""
+    lines = head[:_BLOCK].splitlines()
+    if len(lines) < 2 or lines[0] != separator.join(f'"{name}"' for name in header):
+        return frozenset()
+    marked = {k for k, cell in enumerate(first) if '"' + cell.replace('"', '""') + '"' in lines[1]}
+    return frozenset(marked if len(marked) < sum(map(bool, first)) else ())
+
+
+def load_delimited(data: bytes, options: ReadOptions) -> Table:
+    """The table in the bytes of a text file."""
+    notes: list[str] = []
+    data = _as_utf8(data, options.encoding, notes)
+    head = data[:_HEAD_BYTES].decode(errors="ignore")
+    separator = options.separator or _separator(head)
+    try:
+        lines = csv.reader(
+            io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True
+        )
+        top = list(islice(lines, _HEAD_ROWS))
+        start = header_position(top)
+        header = top[start]
+        if f"{separator} ".join(header) in head[:_BLOCK].replace('"', ""):
+            data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+        rows = _parse(data, separator, max(map(len, top)))
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise InputError(
+            f"The file is not a table ({error}). Look for a quote that is never closed, or give separator."
+        ) from None
+    if b'"' in data and data.count(b"\n") >= len(rows) + data.endswith(b"\n"):
+        _refuse_open_quote(rows, separator)
+    body = rows.slice(start + 1).to_pandas(types_mapper=pd.ArrowDtype)
+    body.index, body.columns = pd.RangeIndex(start + 2, len(rows) + 1), range(rows.num_columns)
+    beyond = body.iloc[:, len(header) :].notna().any(axis=1)
+    if beyond.any():
+        raise _too_many(beyond.idxmax(), body.loc[beyond.idxmax()].dropna().tolist(), len(header))
+    verbatim = _marked_as_text(header, top[-1] if len(top) < 2 else top[1], head, separator)
+    return under_header(Table(body, "csv", notes, separator, verbatim), header, start)

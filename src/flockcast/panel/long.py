@@ -1,0 +1,88 @@
+"""Read a table with a row for each series and time, or for each transaction."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel.calendar import show_time
+from flockcast.panel.cells import Cells, settle_absent
+from flockcast.panel.columns import find_keys, find_target
+from flockcast.panel.extras import read_extras
+from flockcast.panel.keys import Keyed, identify
+from flockcast.panel.limits import check_size
+from flockcast.panel.numbers import read_numbers
+from flockcast.panel.options import ReadOptions
+from flockcast.panel.panel import Panel
+from flockcast.panel.rhythm import lay_out
+from flockcast.panel.table import TOTAL, Table
+from flockcast.panel.timeline import Timeline
+from flockcast.panel.wording import quoted, some
+
+
+def _free(table: Table, options: ReadOptions) -> list[Hashable]:
+    used = {*options.id_col, *options.time_col, *options.target_col, options.stockout_col}
+    return [name for name in table.names if name not in used]
+
+
+def _with_columns(timeline: Timeline) -> ReadOptions:
+    table, options = timeline.table, timeline.options
+    if len(options.target_col) > 1:
+        raise InputError(
+            "A table with key columns has one column of values, and target_col names "
+            f"{some(options.target_col)}. Name one."
+        )
+    repeated = set(table.frame.columns[table.frame.columns.duplicated()]) - {"y", "unique_id"}
+    if not options.target_col:
+        free = [name for name in _free(table, options) if name not in repeated]
+        options = replace(options, target_col=(find_target(table, free),))
+    if not options.id_col:
+        free = [name for name in _free(table, options) if name not in repeated]
+        keys = find_keys(table, free, timeline.codes, is_log=bool(options.aggregate))
+        options = replace(options, id_col=keys)
+    return options
+
+
+def read_long(timeline: Timeline) -> Panel:
+    """The panel in a long table."""
+    table, codes, times, _ = timeline
+    options = _with_columns(timeline)
+    calendar, places = lay_out(times, options, timeline.locate, table.notes)
+    if places.min() < 0:
+        partial = places[codes] < 0
+        table, codes = table.without(np.flatnonzero(partial)), codes[~partial]
+    if options.id_col:
+        series = identify(table, options.id_col)
+    else:
+        series = Keyed(np.zeros(len(table), np.int32), pd.Index(options.target_col), pd.DataFrame())
+    extras = _free(table, options)
+    check_size(len(series.ids), len(calendar), 1 + sum(table.frame[extras].dtypes != "str") // 2)
+    cells = Cells.of(series.rows, places[codes], (len(series.ids), len(calendar)))
+    if cells.shared and not options.aggregate:
+        cells.refuse_repeats(
+            lambda first, second: (
+                f"{quoted(series.ids[series.rows[first]])} has "
+                f"{show_time(times[codes[first]])} twice, in {table.row(first)} and {table.row(second)}"
+            )
+        )
+    values = cells.spread(read_numbers(table, options.target_col, options)[0], options.aggregate)
+    settle_absent(values, cells.present, options, table.notes)
+    stockouts = None
+    if options.stockout_col is not None:
+        marks = read_numbers(table, [options.stockout_col], replace(options, missing="zero"))[0]
+        stockouts = cells.spread(np.abs(marks) > 0, "sum") > 0
+    keys, covariates = read_extras(table, extras, series, cells, options)
+    if cells.shared:
+        verb = "Summed" if options.aggregate == "sum" else "Averaged"
+        table.notes.append(
+            f"{verb} {len(table):,} rows by series and period; covariates are means."
+        )
+    if table.kind != "frame" and (
+        totals := [i for i in series.ids if TOTAL.fullmatch(str(i).split("/")[-1])]
+    ):
+        table.notes.append(f"Kept {some(totals, 5)} as series. If they are totals, remove them.")
+    return Panel(
+        values, series.ids, calendar, keys, covariates, stockouts, tuple(table.notes), options
+    )

@@ -1,0 +1,229 @@
+"""Read numbers as people write them, and refuse those that can be read two ways."""
+
+import re
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flockcast.errors import InputError
+from flockcast.panel.options import ReadOptions
+from flockcast.panel.table import Table
+from flockcast.panel.wording import count, quoted
+
+_UNKNOWN = r"^(|n/?a|n\.a\.|nan|null|none|<na>|\\n|\.\.?|\?|#n/?[av]|#[\w/]+[!?])$"
+_DASH = r"^[-–—]$"  # accountants' zero, and everyone else's unknown
+_FLAGS = {"1": r"^(true|yes|y|t)$", "0": r"^(false|no|n|f)$"}
+
+
+def _grammar(point: str, group: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}({group}\d{{2}})*({group}\d{{3}})+"
+    return rf"^[+-]?((\d+|{grouped})({point}\d*)?|{point}\d+)(e[+-]?\d+)?$"
+
+
+_GRAMMARS = {".": _grammar(r"\.", "[, ']"), ",": _grammar(",", "[. ']")}
+_NUMBER = re.compile("|".join(_GRAMMARS.values()))
+
+
+class BadCell(Exception):
+    """The cell at `position` cannot be read as a number. `problem` says why, and what to do."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        self.position, self.problem = position, problem
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray
+    markers: int = 0  # cells such as "n/a", which became NaN
+
+
+def _matches(text: Any, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _bare(text: pa.Array) -> pa.Array:
+    """Without currency signs and padding, and with any minus in front."""
+    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
+    for pattern, replacement in (
+        (r"[\p{Sc}%\x00]", ""),
+        (r"^\s+|\s+$", ""),
+        ("−", "-"),
+        ("’", "'"),
+        (r"^\(\s*(.*\d)\s*\)$", r"-\1"),
+        (r"^(.*\d)-$", r"-\1"),
+        (r"^- +", "-"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def number_share(cells: Sequence[Any]) -> float:
+    """The share of `cells` that are numbers, of those that do not just say "unknown"."""
+    words = [cell for cell in cells if isinstance(cell, str)]
+    typed = sum(isinstance(cell, Real | Decimal | np.bool_) for cell in cells)
+    bare = _bare(pa.array(words, pa.string())).to_pylist() if words else []
+    silent = sum(bool(re.search(f"{_UNKNOWN}|{_DASH}", word)) for word in bare)
+    return (typed + sum(bool(_NUMBER.search(word)) for word in bare)) / max(len(cells) - silent, 1)
+
+
+def is_flag(cells: Sequence[Any]) -> bool:
+    """Whether `cells` are all words such as "yes" and "FALSE"."""
+    pattern = "|".join(_FLAGS.values())
+    return bool(cells) and all(re.search(pattern, str(cell).strip().lower()) for cell in cells)
+
+
+def _votes(bare: pa.Array) -> dict[str, np.ndarray]:
+    """For each decimal mark, the cells that are numbers only with that mark."""
+    point, comma = (_matches(bare, grammar) for grammar in _GRAMMARS.values())
+    return {".": point & ~comma, ",": comma & ~point}
+
+
+def _decimal_mark(bare: pa.Array, table: Table) -> str:
+    """The decimal mark that `bare` shows, or that the rest of its table does."""
+    votes = _votes(bare)
+    if votes["."].any() or votes[","].any():
+        return max(votes, key=lambda mark: votes[mark].sum())
+    two_ways = np.flatnonzero(_matches(bare, r"^[+-]?\d+[.,]\d+$"))
+    if not len(two_ways):
+        return "."
+    around = [cell for cell in table.frame.iloc[:200, :50].to_numpy().flat if isinstance(cell, str)]
+    votes = _votes(_bare(pa.array(around, pa.string())))
+    if votes["."].any() != votes[","].any():
+        return "." if votes["."].any() else ","
+    example = bare[two_ways[0]].as_py()
+    if "," in example and table.separator == ",":
+        table.notes.append(
+            f'Took the comma in {example} for thousands; decimal="," says otherwise.'
+        )
+        return "."
+    # Three decimals on every number are a format; on only some, they may well be thousands.
+    some_whole = min(len(two_ways), _matches(bare, r"^[+-]?\d+$").sum()) >= 5
+    if "." in example and table.separator != ";" and not some_whole:
+        return "."
+    raise BadCell(two_ways[0], 'may have decimals or thousands. Give decimal="." or decimal=",".')
+
+
+def _from_distinct_text(
+    text: pa.Array, table: Table, options: ReadOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    """The number in each of `text`, and which are markers for an unknown."""
+    named = pa.array([str(value).strip() for value in options.na_values], text.type)
+    bare = _bare(pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), named), "na", text))
+    if _matches(bare, "|".join([*_FLAGS.values(), _UNKNOWN])).all():
+        for digit, pattern in _FLAGS.items():
+            bare = pc.replace_substring_regex(bare, pattern, digit)
+    dash, unknown = _matches(bare, _DASH), _matches(bare, _UNKNOWN)
+    if dash.any() and options.missing is None:
+        raise BadCell(
+            dash.argmax(), 'may be zero or unknown. Give missing="zero" or missing="unknown".'
+        )
+    mark = options.decimal or _decimal_mark(bare, table)
+    valid = _matches(bare, _GRAMMARS[mark])
+    if (bad := ~(valid | dash | unknown)).any():
+        if _NUMBER.search(bare[bad.argmax()].as_py()):
+            raise BadCell(
+                bad.argmax(),
+                f"does not have {mark!r} as its decimal mark. Correct it, or give decimal.",
+            )
+        raise BadCell(
+            bad.argmax(),
+            "is not a number. Correct it, or list it in na_values if it means unknown.",
+        )
+    digits = pc.replace_substring_regex(pc.if_else(valid, bare, None), rf"[^\de+\-{mark}]", "")
+    values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    values = values.to_numpy(zero_copy_only=False, writable=True)
+    values[dash] = 0.0 if options.missing == "zero" else np.nan
+    return values, np.isnan(values) & ~_matches(bare, "^$")
+
+
+def _plain_figures(text: pa.ChunkedArray, options: ReadOptions) -> np.ndarray | None:
+    """The numbers in `text` if they are all as a program writes them, which takes one fast pass."""
+    if pc.any(pc.match_substring(text, ".")).as_py() and options.decimal != ".":
+        spaced = text.take(np.arange(0, len(text), len(text) // 1000 + 1))
+        if options.decimal == "," or not _votes(spaced.combine_chunks())["."].any():
+            return None
+    try:
+        return text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def _from_text(text: pa.ChunkedArray, table: Table, options: ReadOptions) -> Numbers:
+    if (values := _plain_figures(text, options)) is not None:
+        return Numbers(values)
+    coded = pc.dictionary_encode(text.fill_null("")).combine_chunks()
+    codes = coded.indices.to_numpy()
+    try:
+        values, is_marker = _from_distinct_text(coded.dictionary, table, options)
+    except BadCell as bad:
+        raise BadCell(int(np.argmax(codes == bad.position)), bad.problem) from None
+    return Numbers(values[codes], int(is_marker[codes].sum()))
+
+
+def _from_objects(cells: np.ndarray, table: Table, options: ReadOptions) -> Numbers:
+    """Cells that are numbers already keep their value, whatever the decimal mark of the text."""
+    typed = np.fromiter((isinstance(c, Real | Decimal | np.bool_) for c in cells), bool, len(cells))
+    words = [
+        None if skip else str(c) for c, skip in zip(cells, typed | pd.isna(cells), strict=True)
+    ]
+    numbers = _from_text(pa.chunked_array([words], pa.string()), table, options)
+    values = numbers.values.copy()
+    values[typed] = cells[typed].astype(float)
+    return Numbers(values, numbers.markers)
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and pa.types.is_string(dtype.pyarrow_dtype)
+
+
+def _convert(cells: pd.DataFrame, table: Table, options: ReadOptions) -> Numbers:
+    """All of `cells` as one flat array, column after column."""
+    dtypes = set(cells.dtypes)
+    if all(dtype.kind in "biuf" for dtype in dtypes):
+        numpy_only = all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        values = cells.to_numpy(float) if numpy_only else cells.to_numpy(float, na_value=np.nan)
+        return Numbers(values.T.ravel())
+    if all(map(_is_arrow_text, dtypes)):
+        chunks = [
+            chunk for _, column in cells.items() for chunk in column.array.__arrow_array__().chunks
+        ]
+        return _from_text(pa.chunked_array(chunks, pa.string()), table, options)
+    return _from_objects(cells.to_numpy(object).T.ravel(), table, options)
+
+
+def named_unknowns(options: ReadOptions) -> list[float]:
+    """Those of `na_values` that are numbers."""
+    written = (str(value).replace(",", ".") for value in options.na_values)
+    return [value for value in pd.to_numeric(list(written), errors="coerce") if not np.isnan(value)]
+
+
+def read_numbers(
+    table: Table, names: Sequence[Hashable], options: ReadOptions, *, finite: bool = True
+) -> np.ndarray:
+    """The columns `names` as float64, shaped (len(names), len(table)). It may be a view of them."""
+    cells = table.column(names[0]).to_frame() if len(names) == 1 else table.frame[list(names)]
+    try:
+        values, markers = _convert(cells, table, options)
+        if unknowns := named_unknowns(options):
+            named = np.isin(values, unknowns)
+            values, markers = np.where(named, np.nan, values), markers + int(named.sum())
+        if finite and (endless := np.isinf(values)).any():
+            raise BadCell(
+                int(endless.argmax()), "is not finite. Correct it, or list it in na_values."
+            )
+    except BadCell as bad:
+        column, row = divmod(int(bad.position), len(table))
+        raise InputError(
+            f"In {table.row(row)}, column {quoted(names[column])}, {quoted(cells.iat[row, column])} {bad.problem}"
+        ) from None
+    if markers:
+        place = f" of {quoted(names[0])}" if len(names) == 1 else ""
+        table.notes.append(
+            f"Took {count(markers, 'cell')}{place} marked n/a or the like as unknown."
+        )
+    return values.reshape(len(names), len(table))

@@ -1,0 +1,149 @@
+"""A table as it was loaded, before any column has a role."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel.wording import count, some
+
+UNNAMED = re.compile(r"Unnamed: \d+")  # as pandas writes it, so that its exports are known too
+TOTAL = re.compile(
+    r"(grand |sub[- ]?)?(totals?|totale|totaal|sum|summe|gesamt\w*|合计|合計|итого)\W*|[^,]* total",
+    re.IGNORECASE,
+)
+_HEADER_DEPTH = 100
+
+
+def tidy(text: str) -> str:
+    """`text` without stray spaces, and with one spelling for each accent."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(" \t\r\n\0\ufeff\u200b")
+
+
+def plain(name: Any) -> str:
+    """A column name as lower-case words: "store id" for "StoreID " or "store_id"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(str(name)))
+    return " ".join(re.findall(r"[^\W_]+|%", spaced.casefold()))
+
+
+def is_blank(cell: Any) -> bool:
+    """Whether a cell holds nothing, or only spaces."""
+    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells under their column names. The index gives each row the number that its owner sees.
+
+    Cells from a "csv" are all text, from a "sheet" of any type, and from a "frame" typed already.
+    `notes` grows as reading goes on. `verbatim` columns were marked as text by their writer.
+    """
+
+    frame: pd.DataFrame
+    kind: Literal["csv", "sheet", "frame"] = "frame"
+    notes: list[str] = field(default_factory=list)
+    separator: str | None = None
+    verbatim: frozenset[Hashable] = frozenset()
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def names(self) -> list[Hashable]:
+        return list(self.frame.columns)
+
+    def column(self, name: Hashable) -> pd.Series:
+        column = self.frame[name]
+        if isinstance(column, pd.DataFrame):
+            raise InputError(f"{column.shape[1]} columns are named {name!r}. Rename all but one.")
+        return column
+
+    def find(self, name: Hashable) -> Hashable | None:
+        """The column that `name` means, whatever its letter case and spaces."""
+        if name in self.frame.columns:
+            return name
+        wanted = plain(name).replace(" ", "")
+        alike = {own for own in self.names if plain(own).replace(" ", "") == wanted}
+        return alike.pop() if len(alike) == 1 else None
+
+    def named(self, option: str, names: Sequence[Hashable]) -> tuple[Hashable, ...]:
+        """The columns that `option` names, which must all be there."""
+        found = [self.find(name) for name in names]
+        if None in found:
+            raise InputError(
+                f"There is no column {names[found.index(None)]!r}, which {option} names. "
+                f"The columns are {some(self.names)}."
+            )
+        return tuple(dict.fromkeys(found))
+
+    def sample(self, name: Hashable) -> list[Any]:
+        """Up to 200 of a column's cells that are not blank, from all along it."""
+        column = self.frame.iloc[:, self.names.index(name)]
+        cells = column.iloc[:: len(column) // 200 + 1].dropna()
+        cells = cells if len(cells) >= 20 else column.dropna().iloc[:200]
+        return [cell for cell in cells.tolist() if not is_blank(cell)]
+
+    def row(self, position: int) -> str:
+        """How a message names the row at `position`."""
+        return f"row {self.frame.index[position]}"
+
+    def without(self, positions: Any, why: str | None = None) -> "Table":
+        """The table less some rows. `why` goes into a note."""
+        if not len(positions):
+            return self
+        if why:
+            numbers = some(self.frame.index[positions], 5)
+            self.notes.append(f"Left out {count(len(positions), 'row')} {why}: {numbers}.")
+        keep = np.ones(len(self), bool)
+        keep[positions] = False
+        return replace(self, frame=self.frame[keep])
+
+
+def header_position(rows: Sequence[Sequence[Any]]) -> int:
+    """Which of a file's first rows names the columns. Any above it are titles."""
+    rows = rows[:_HEADER_DEPTH]
+    filled = [{k for k, cell in enumerate(row) if not is_blank(cell)} for row in rows]
+    positions = [position for position, cells in enumerate(filled) if cells]
+    if not positions:
+        raise InputError("The file is empty. Export it again, with a header row and data.")
+    # The first column is spared, since the corner of a table is often blank.
+    in_use = set(sorted(set().union(*(filled[p] for p in positions[len(positions) // 2 :])))[1:])
+    for position in positions:
+        label = str(rows[position][min(filled[position])]).strip()
+        is_remark = len(filled[position]) <= 2 and re.fullmatch(r"#.*|.*:|sep=", label)
+        if not is_remark and 2 * len(filled[position] & in_use) > len(in_use):
+            return position
+    return positions[0]
+
+
+def _blank_rows(body: pd.DataFrame) -> np.ndarray:
+    positions = np.arange(len(body))
+    for k in range(body.shape[1]):
+        cells = body.iloc[positions, k] if k else body.iloc[:, 0]
+        text = (
+            cells.map(str, na_action="ignore").astype("string") if cells.dtype == object else cells
+        )
+        positions = positions[text.str.isspace().fillna(True).to_numpy(bool)]
+        if not len(positions):
+            break
+    return positions
+
+
+def under_header(table: Table, header: Sequence[Any], n_titles: int) -> Table:
+    """Name the columns of a file's rows, and drop the rows and nameless columns that are blank."""
+    if n_titles:
+        table.notes.append(f"Skipped {count(n_titles, 'row')} above the header.")
+    body = table.frame
+    names = {
+        k: f"Unnamed: {k}" if is_blank(name) else tidy(name) if isinstance(name, str) else name
+        for k, name in enumerate(header)
+        if not is_blank(name) or body[k].notna().any()
+    }
+    body = body[list(names)].set_axis(pd.Index(list(names.values()), dtype=object), axis=1)
+    verbatim = frozenset(name for k, name in names.items() if k in table.verbatim)
+    return replace(table, frame=body, verbatim=verbatim).without(_blank_rows(body))
