@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from flockcast.errors import whole_number
+from flockcast.runtime.cluster import check_client, connect, map_cluster  # noqa: F401
 
 Result = TypeVar("Result")
 
@@ -101,12 +102,30 @@ def map_blocks(
     function: Callable[..., Result], blocks: Iterable[Any], *shared: Any
 ) -> Iterator[Result]:
     """As `map_threads`, but on the cluster if one is in use: `function` must be pure and pickle."""
-    return map_threads(function, blocks, *shared)
+    client = _client.get()
+    if client is None:
+        return map_threads(function, blocks, *shared)
+    return _map_workers(client, function, list(blocks), shared)
+
+
+def _on_worker(function: Callable[..., Result], shared: tuple, block: Any) -> Result:
+    # Dask already runs a block on each of the worker's threads, so a block starts none.
+    with serial_blas:
+        return _run(function, block, *shared)
+
+
+def _map_workers(
+    client: Any, function: Callable[..., Result], blocks: list[Any], shared: tuple
+) -> Iterator[Result]:
+    with serial_blas:  # as in map_threads, so that the consumer's own sums come out the same
+        yield from map_cluster(client, partial(_on_worker, function, shared), blocks)
 
 
 @contextmanager
 def using(client: Any) -> Iterator[None]:
     """Send `map_blocks` to a dask.distributed `client`. None changes nothing."""
+    if client is not None:
+        check_client(client)
     token = _client.set(_client.get() if client is None else client)
     try:
         yield

@@ -1,0 +1,161 @@
+"""Carry blocks of work to a dask.distributed cluster and back, through the loss of workers."""
+
+import pickle
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import takewhile
+from typing import Any
+
+from flockcast.errors import InputError
+
+# Blocks in flight for each worker thread: enough to hide the round trips.
+_AHEAD = 4
+# Tries in a row that may bring no result before the cluster is given up.
+_TRIES = 4
+# A larger block is sent as data. The scheduler would otherwise hold it as part of the task.
+_INLINE_BYTES = 2**16
+
+
+class Parcel:
+    """A pickled value, which Dask passes on unopened.
+
+    Dask would look inside tuples for tasks, and can deliver arrays unaligned, which kernels refuse.
+    """
+
+    def __init__(self, header: bytes, buffers: list[bytearray]) -> None:
+        self.header, self.buffers = header, buffers
+
+    @classmethod
+    def of(cls, value: Any) -> "Parcel":
+        import cloudpickle
+
+        buffers: list[pickle.PickleBuffer] = []
+        try:
+            header = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(
+                f"The work cannot be sent to the cluster: {error}. Your own functions and "
+                "methods must be picklable; otherwise run without a client."
+            ) from error
+        return cls(header, [bytearray(buffer.raw()) for buffer in buffers])
+
+    @cached_property
+    def value(self) -> Any:
+        """Opened once a worker. Its arrays lie in `buffers`, so they cost no more memory."""
+        return pickle.loads(self.header, buffers=self.buffers)
+
+    def __reduce__(self) -> tuple:
+        return Parcel, (self.header, self.buffers)
+
+    def size(self) -> int:
+        return len(self.header) + sum(map(len, self.buffers))
+
+
+def run_block(block: Parcel, job: Parcel) -> Parcel:
+    """What a worker runs. Its name is what Dask's dashboard shows."""
+    return Parcel.of(job.value(block.value))
+
+
+def check_client(client: Any) -> None:
+    """Raise an `InputError` unless `client` can take work."""
+    distributed = sys.modules.get("distributed")  # if it is not loaded, this is not one of its own
+    if distributed is None or not isinstance(client, distributed.Client):
+        raise InputError(
+            f"client must be a dask.distributed Client, not {type(client).__name__}. "
+            "Make one with distributed.Client(address) or distributed.Client(cluster)."
+        )
+    if client.asynchronous:
+        raise InputError("The Dask client is asynchronous. Make one with asynchronous=False.")
+    if client.status != "running":
+        raise InputError(f"The Dask client is {client.status}. Connect a new one.")
+
+
+@contextmanager
+def connect(address: str, *, timeout: float = 10) -> Iterator[Any]:
+    """A client of the Dask scheduler at `address`. The cluster outlives it."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "Running on a cluster needs Dask. Install it with: pip install 'flockcast[dask]'"
+        ) from error
+    remedy = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+    if not address.strip():
+        raise InputError(f"The scheduler's address is empty. {remedy}")
+    try:
+        client = Client(address, timeout=timeout, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. {remedy}"
+        ) from error
+    with client:
+        yield client
+
+
+class _Unsent(Exception):
+    """The cluster could not be given work. A block's own OSError must not pass for this."""
+
+
+@contextmanager
+def _sending() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # includes timeouts and closed connections
+        raise _Unsent(str(error)) from error
+
+
+def _attempt(client: Any, job: Parcel, blocks: Sequence[Any]) -> Iterator[Any]:
+    """Send `job` to the workers once, then stream `blocks` through them."""
+    running: deque[Any] = deque()
+    sent = 0
+    with _sending():
+        shared = client.scatter(job, broadcast=True, hash=False)
+    try:
+        while running or sent < len(blocks):
+            with _sending():
+                # Asked each time, since workers come and go.
+                room = _AHEAD * max(1, sum(client.nthreads().values())) - len(running)
+                parcels = [Parcel.of(block) for block in blocks[sent : sent + max(room, 0)]]
+                if any(parcel.size() > _INLINE_BYTES for parcel in parcels):
+                    parcels = client.scatter(parcels, hash=False)
+                running.extend(client.map(run_block, parcels, [shared] * len(parcels), pure=False))
+            sent += len(parcels)
+            first = running.popleft()
+            results = [first.result()]
+            # One round trip fetches all that finished meanwhile.
+            ready = list(takewhile(lambda future: future.status == "finished", running))
+            results += client.gather(ready) if ready else []
+            for _ in ready:
+                running.popleft()
+            yield from (result.value for result in results)
+    finally:
+        for future in (shared, *running):
+            future.release()
+
+
+def map_cluster(client: Any, function: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterator:
+    """Yield `function(block)` in order, computed on the workers of `client`.
+
+    Dask reruns a dead worker's tasks, but cannot remake data that was sent to it alone. It then
+    cancels the tasks, and the work resumes here from the first result that is missing.
+    """
+    from distributed import KilledWorker
+
+    job, done, tries = Parcel.of(function), 0, 0
+    while done < len(blocks):
+        check_client(client)
+        try:
+            for result in _attempt(client, job, blocks[done:]):
+                done, tries = done + 1, 0
+                yield result
+        except (CancelledError, KilledWorker, _Unsent) as error:
+            tries += 1
+            if tries == _TRIES or isinstance(error.__cause__, TimeoutError):
+                raise InputError(
+                    f"The Dask cluster cannot finish the work: {error}. Check that it has workers, "
+                    "and that they have enough memory and the same packages as this machine."
+                ) from error

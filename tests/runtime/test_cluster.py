@@ -1,0 +1,185 @@
+"""Blocks on a real cluster. Their functions are local, so that they are pickled by value."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections import namedtuple
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import flockcast as fc
+from flockcast.runtime.blocks import map_blocks, map_threads, using
+from flockcast.runtime.cluster import connect
+
+distributed = pytest.importorskip("distributed")
+
+
+def worker_pids(client):
+    return sorted(client.run(os.getpid).values())
+
+
+def kill(pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+
+
+def test_results_come_in_order_from_every_worker(client):
+    def work(block, table):
+        time.sleep(0.03 * (block % 3))
+        return table[block] @ table.T, os.getpid()
+
+    table = np.random.default_rng(0).standard_normal((30, 50)).astype(np.float32)
+    with using(client):
+        rows, pids = zip(*map_blocks(work, range(30), table), strict=True)
+    np.testing.assert_array_equal(rows, [row @ table.T for row in table])
+    assert sorted(set(pids)) == worker_pids(client)
+
+
+def test_values_arrive_as_they_were_sent(client):
+    frozen = np.arange(5.0)
+    frozen.flags.writeable = False
+    arrays = [np.ones(3, np.int8), np.ones((40_001, 3), order="F"), frozen, np.empty((0, 2))]
+    blocks = [(len, "abc"), namedtuple("Pair", "a b")(1, 2), {"key": [slice(1, 2)]}, None]
+
+    def describe(arrays):
+        return [(a.dtype, a.strides[0], a.flags.aligned, a.flags.writeable) for a in arrays[:3]]
+
+    with using(client):
+        echoed = list(map_blocks(lambda block: block, blocks))
+        assert list(map_blocks(len, [])) == []
+        [(there, back)] = map_blocks(lambda _, sent: (describe(sent), sent), [0], arrays)
+    assert echoed == blocks
+    assert echoed[1].b == 2
+    assert there == describe(back) == describe(arrays)
+
+
+def test_shared_data_is_sent_once(client):
+    class Counted:
+        pickled = 0
+
+        def __reduce__(self):
+            Counted.pickled += 1
+            return list, ()
+
+    with using(client):
+        copies = set(map_blocks(lambda _, data: (os.getpid(), id(data)), range(40), Counted()))
+    assert Counted.pickled == 1
+    assert len(copies) <= 2
+
+
+def test_few_blocks_run_ahead_and_none_after_the_consumer_stops(client, tmp_path):
+    with using(client):
+        results = map_blocks(lambda block: (tmp_path / str(block)).touch(), range(500))
+    next(results)
+    time.sleep(0.3)
+    results.close()
+    assert len(list(tmp_path.iterdir())) <= 8
+    deadline = time.monotonic() + 30
+    while any(client.has_what().values()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(client.has_what().values())
+
+
+def test_a_block_keeps_to_one_thread(client):
+    def threads(_):
+        inner = set(map_threads(lambda _: threading.get_ident(), range(8)))
+        blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        return inner == {threading.get_ident()}, blas
+
+    client.run(lambda: (np.ones(1), threadpool_limits(2)) and None)
+    with using(client):
+        assert list(map_blocks(threads, range(4))) == [(True, {1})] * 4
+
+
+@pytest.mark.parametrize("error", [fc.InputError, OSError])
+def test_a_blocks_own_error_comes_back_as_itself(client, error):
+    def fail(block):
+        if block == 5:
+            raise error("block five")
+
+    with using(client), pytest.raises(error, match=r"^block five$"):
+        list(map_blocks(fail, range(9)))
+
+
+@pytest.mark.parametrize("n_killed", [1, 2], ids=["one worker", "every copy of the shared data"])
+def test_the_result_is_whole_after_killing(client, n_killed):
+    def work(block, offset):
+        time.sleep(0.02)
+        return block.sum() + offset, os.getpid()
+
+    # Large enough that each block, too, is held by one worker alone.
+    blocks, victims, results = np.arange(40.0)[:, None] * np.ones(10_000), worker_pids(client), []
+    with using(client):
+        for result in map_blocks(work, blocks, 7):
+            results.append(result)
+            if len(results) == 5:
+                kill(victims[:n_killed])
+    sums, pids = zip(*results, strict=True)
+    assert list(sums) == [10_000 * block + 7 for block in range(40)]
+    assert pids[-1] not in victims[:n_killed]
+
+
+def test_a_cluster_with_no_workers_is_an_error():
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=options
+        ) as empty,
+        connect(empty.scheduler_address, timeout=2) as client,
+        using(client),
+        pytest.raises(fc.InputError, match="has workers"),
+    ):
+        list(map_blocks(abs, range(3)))
+
+
+def test_unpicklable_work_is_an_error(client):
+    with using(client), pytest.raises(fc.InputError, match="picklable"):
+        list(map_blocks(print, range(3), threading.Lock()))
+
+
+def test_bad_clients_are_refused(cluster):
+    closed = distributed.Client(cluster, set_as_default=False)
+    closed.close()
+    for bad, message in [(cluster.scheduler_address, "not str"), (cluster, "not LocalCluster")]:
+        with pytest.raises(fc.InputError, match=message), using(bad):
+            pass
+    with pytest.raises(fc.InputError, match="closed"), using(closed):
+        pass
+
+
+def test_the_client_holds_inside_its_context_only(client):
+    def where():
+        return set(map_blocks(lambda _: os.getpid(), range(2)))
+
+    with using(client), using(None):
+        assert os.getpid() not in where()
+    assert where() == {os.getpid()}
+
+
+def test_connect_leaves_the_cluster_running(client, cluster):
+    with connect(cluster.scheduler_address) as second, using(second):
+        assert list(map_blocks(abs, [-1, -2])) == [1, 2]
+    assert second.status == "closed"
+    assert len(worker_pids(client)) == 2
+
+
+def test_connect_names_an_address_that_does_not_answer():
+    with socket.socket() as silent:  # holds a port, and never listens on it
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(fc.InputError, match=address), connect(address, timeout=0.5):
+            pass
+    with pytest.raises(fc.InputError, match="empty"), connect(" "):
+        pass
+
+
+def test_connect_names_the_missing_extra(monkeypatch, cluster):
+    address = cluster.scheduler_address
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(fc.InputError, match=r"flockcast\[dask\]"), connect(address):
+        pass
