@@ -1,7 +1,8 @@
 """Affinity propagation over any source of neighbours, with a polish and a certificate."""
 
+from flockcast.solver.facility import Siting, facility_location
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.solution import Solution
 from flockcast.solver.solve import affinity_propagation
 
-__all__ = ["Neighbours", "Solution", "affinity_propagation"]
+__all__ = ["Neighbours", "Siting", "Solution", "affinity_propagation", "facility_location"]

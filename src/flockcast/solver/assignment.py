@@ -64,7 +64,7 @@ def nearest(problem: Problem, chosen: np.ndarray, how_many: int = 1) -> Nearest:
 
 
 def assign(problem: Problem, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's exemplar (-1 if none is allowed) and its similarity to it (NaN for exemplars)."""
+    """Each point's exemplar (-1 if none is allowed), and similarity to it (NaN for exemplars)."""
     found = nearest(problem, chosen)
     return (
         np.where(chosen, np.arange(problem.n), found.exemplar[:, 0]),
@@ -77,9 +77,8 @@ def net_similarity(problem: Problem, chosen: np.ndarray, similarity: np.ndarray)
     return float(np.where(chosen, problem.preference, problem.weight * similarity).sum())
 
 
-def medoids(problem: Problem, chosen: np.ndarray) -> np.ndarray:
+def medoids(problem: Problem, chosen: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """Replace each exemplar by the member that serves its group best, as scikit-learn does."""
-    owner, _ = assign(problem, chosen)
     order = np.argsort(owner, kind="stable")
     exemplars = np.flatnonzero(chosen & ~problem.pinned)
     edges = np.searchsorted(owner[order], [exemplars, exemplars + 1]).T

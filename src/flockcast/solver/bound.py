@@ -23,6 +23,7 @@ MEMORY = 0.9
 PATIENCE = 10
 SHRINK = 0.6
 GROW = 1.1
+CANDIDATE_SHARE = 1e-4
 
 
 class _Descent(NamedTuple):
@@ -59,13 +60,16 @@ def _largest(values: np.ndarray, size: int, rank: int) -> float:
 @kernel
 def _descend(
     graph: Graph, descent: _Descent, free: int, target: float, steps: int, slope: np.ndarray
-) -> int:
-    """Steps of the volume algorithm. `free` unpinned columns are taken, or if -1 all that gain."""
+) -> tuple[int, int]:
+    """Steps of the volume algorithm. `free` unpinned columns are taken, or if -1 all that gain.
+
+    Returns the steps still to take, and the entries read.
+    """
     row_start, row_index, row_value, column_start, column_index, column_value = graph[:6]
     best, price, direction, share, worth, opened, dial = descent
     n, work = len(price), 0
-    for _ in range(steps):
-        bound = 0.0
+    while steps and dial[0] > target and work < WORK_PER_CALL:
+        steps, bound = steps - 1, 0.0
         for k in range(n):
             worth[k] = graph.preference[k] - price[k]
             bound += price[k]
@@ -98,6 +102,7 @@ def _descend(
             if take:
                 bound += worth[k]
                 slope[k] += 1
+                work += column_start[k + 1] - column_start[k]
                 for j in range(uint64(column_start[k]), uint64(column_start[k + 1])):
                     slope[column_index[j]] += column_value[j] > price[column_index[j]]
         fell, agreement, norm = bound < dial[0], 0.0, 1e-9
@@ -116,22 +121,18 @@ def _descend(
             dial[2] += 1
             if dial[2] >= PATIENCE:
                 dial[1], dial[2] = dial[1] * SHRINK, 0
-        if dial[0] <= target or work > WORK_PER_CALL:
-            step = 0.0
         step = dial[1] * (dial[0] - target) / (norm if norm > 1 else 1.0)
         for i in range(n):
             u = best[i] + step * direction[i]
             price[i] = u if u > graph.floor[i] else graph.floor[i]
-        if dial[0] <= target or work > WORK_PER_CALL:
-            break
-    return work
+    return steps, work
 
 
 class Relaxation:
     """A bound that falls as it is stepped, and the answers that it suggests on the way."""
 
     def __init__(self, graph: Graph, standing: Standing, count: int) -> None:
-        self.count = count
+        self.count, self.rested = count, False
         self.free = count - int(graph.pinned.sum()) if count else -1
         # A point that can be its own exemplar has pairs below its preference left out.
         self.graph = graph._replace(floor=np.maximum(graph.floor, graph.fallback))
@@ -148,17 +149,22 @@ class Relaxation:
 
     def step(self, target: float, steps: int) -> int:
         """Move the prices, aiming at the net similarity `target`. Returns the work done."""
-        slope = np.empty(len(self.descent.price))
-        return _descend(self.graph, self.descent, self.free, target, steps, slope)
+        slope, work, self.rested = np.empty(len(self.descent.price)), 0, False
+        while steps and self.bound > target:
+            steps, spent = _descend(self.graph, self.descent, self.free, target, steps, slope)
+            work += spent
+        return work
 
-    def suggestion(self, averaged: bool) -> np.ndarray:
-        """The columns taken at the last step, or those taken most often of late."""
-        if not averaged:
-            return self.descent.opened.copy()
-        share = self.descent.share
-        if not self.count:
-            return share > 0.5
-        order = np.lexsort((-share, self.graph.barred, ~self.graph.pinned))
-        chosen = np.zeros(len(share), bool)
-        chosen[order[: self.count]] = True
-        return chosen
+    def suggestion(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Exemplars drawn by how often each was taken of late, and the candidates worth trying."""
+        share, graph = self.descent.share, self.graph
+        luck = np.random.default_rng(seed).random(len(share))
+        # Every other draw is the likeliest answer, for as long as the shares still move.
+        odds = share - (luck if seed % 2 or self.rested else 0.5)
+        self.rested = True
+        chosen = graph.pinned | (odds > 0)
+        if self.count:
+            chosen = np.zeros(len(share), bool)
+            order = np.lexsort((-odds, share == 0, graph.barred, ~graph.pinned))
+            chosen[order[: self.count]] = True
+        return chosen, chosen | (share > CANDIDATE_SHARE)

@@ -14,8 +14,8 @@ SAMPLE_LEAST = 400
 SAMPLE_PER_GROUP = 30
 
 
-def votes_for_count(problem: Problem, schedule: Schedule) -> tuple[Votes, float]:
-    """About `problem.count` exemplars, and the shift in preference that gave them.
+def votes_for_count(problem: Problem, schedule: Schedule) -> Votes:
+    """About `problem.count` exemplars, from messages at a preference that suits that count.
 
     Messages are many when groups are large, and here they only give the swaps a start. So with
     large groups they pass among a seeded sample of the points.
@@ -26,15 +26,15 @@ def votes_for_count(problem: Problem, schedule: Schedule) -> tuple[Votes, float]
     if problem.n > size and not isinstance(problem.neighbours.source, SparseTable):
         rest = np.random.default_rng(1).permutation(order[problem.count :])
         points = np.sort(np.concatenate([order[: problem.count], rest[: size - problem.count]]))
-        votes, shift = votes_for_count(_among(problem, points), schedule)
+        votes = votes_for_count(_among(problem, points), schedule)
         chosen = np.zeros(problem.n, bool)
         chosen[points[votes.chosen]] = True
-        return replace(votes, chosen=chosen), shift * problem.n / size
+        return replace(votes, chosen=chosen, shift=votes.shift * problem.n / size)
     chosen = np.zeros(problem.n, bool)
     chosen[order[: problem.count]] = True
     shift = _break_even(problem, chosen)
     free = replace(problem, preference=problem.preference + shift, count=0)
-    return pass_messages(free, schedule), shift
+    return replace(pass_messages(free, schedule), shift=shift)
 
 
 def _among(problem: Problem, points: np.ndarray) -> Problem:

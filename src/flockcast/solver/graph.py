@@ -66,7 +66,7 @@ def _fill(lists: Lists, depth: np.ndarray, near: Nearest, weight: np.ndarray, gr
             column_start[row_index[j] + 1] = at + 1
 
 
-def graph_around(problem: Problem, chosen: np.ndarray, margin: float) -> Graph:
+def graph_around(problem: Problem, chosen: np.ndarray, margin: float = 1.5) -> Graph:
     """Rows that reach `margin` times as far as their second exemplar, where that is affordable."""
     n, neighbours = problem.n, problem.neighbours
     limit = min(n - 1, max(MAX_PAIRS // n, MIN_DEPTH))

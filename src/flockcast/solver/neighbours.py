@@ -13,7 +13,6 @@ from flockcast.solver.quantiles import table_quantile
 from flockcast.solver.selection import Lists
 from flockcast.solver.tables import DenseTable, SparseTable, as_source, check_block
 
-STORED_POINTS = 5000  # up to here a computed table is kept whole: at most 100 MB in float32
 STORED_DEPTH = 48
 STREAMED_DEPTH = 192
 TOO_DEEP = (
@@ -36,12 +35,10 @@ class Neighbours:
     """
 
     def __init__(self, table: Any) -> None:
-        self.source = as_source(table)
+        self.source = streaming.stored_if_small(as_source(table))
         self.n = n = self.source.n
         self._lock = threading.Lock()
         self._quantiles: dict[float, float] = {}
-        if not isinstance(self.source, DenseTable | SparseTable) and n <= STORED_POINTS:
-            self.source = DenseTable(streaming.whole_table(self.source))
         self.stored = isinstance(self.source, DenseTable | SparseTable)
         if isinstance(self.source, DenseTable):
             start, length = np.zeros((2, n), np.int64)
@@ -87,7 +84,9 @@ class Neighbours:
 
     def _batches(self, rows: np.ndarray, depth: np.ndarray) -> list[tuple[np.ndarray, int]]:
         """Rows of like depth together, in blocks of bounded size."""
-        size = max(16, 2**20 // self.n) if self.stored else max(16, min(128, 2**23 // self.n))
+        size = max(
+            1, streaming.pairs_per_task(self.source, 2**20 if self.stored else 2**23) // self.n
+        )
         order = np.argsort(depth, kind="stable")
         return [(rows[order[at]], int(depth[order[at]][-1])) for at in spans(len(rows), size)]
 

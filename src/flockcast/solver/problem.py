@@ -1,6 +1,7 @@
 """One problem to solve: a table with checked preferences, weights and constraints."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -27,6 +28,7 @@ class Problem:
         """The number of points."""
         return self.neighbours.n
 
+    @cached_property
     def scale(self) -> float:
         """A typical stake in one point's choice, which a few extreme entries do not move."""
         start, length, _, _, value = self.neighbours.lists
@@ -36,15 +38,21 @@ class Problem:
         stakes = stakes[stakes > 0]
         return float(np.partition(stakes, len(stakes) // 2)[len(stakes) // 2]) if len(stakes) else 1
 
+    @property
+    def tolerance(self) -> float:
+        """The least gain that counts as one."""
+        return 1e-9 * self.scale
+
 
 def pose(
     neighbours: Neighbours,
     preference: Any,
-    quantile: Any,
-    n_groups: Any,
-    pinned: Any,
-    barred: Any,
-    weights: Any,
+    *,
+    quantile: Any = None,
+    n_groups: Any = None,
+    pinned: Any = None,
+    barred: Any = None,
+    weights: Any = None,
 ) -> Problem:
     """Check the options of `affinity_propagation` against the table."""
     n = neighbours.n

@@ -3,48 +3,65 @@
 import numpy as np
 
 from flockcast.runtime.progress import track
-from flockcast.solver.assignment import medoids
+from flockcast.solver.assignment import assign, medoids
 from flockcast.solver.bound import Relaxation
 from flockcast.solver.graph import Graph, graph_around
 from flockcast.solver.polish import Standing, improve, resize
 from flockcast.solver.problem import Problem
 
-MARGIN = 1.5
 ROUNDS = 20
-STEPS = 25
+STEPS = 25  # of the relaxation, in a turn
+TURNS = 12
+FIRST_RESTART = 4
+MORE_TURNS = 150
+# Effort is counted in entries read and never in seconds, so that results repeat.
+MOST_WORK = 1_500_000_000
+SPARE_WORK = 60_000_000
+CLOSED = 1e-6  # a gap below this share of the stakes is left alone
 
 
-def _tolerance(problem: Problem) -> float:
-    return 1e-9 * problem.scale()
+def refine(problem: Problem, chosen: np.ndarray, bound: bool) -> tuple[np.ndarray, float | None]:
+    """The best exemplars found from `chosen`, and if asked a bound on the net similarity."""
+    graph, standing = polished(problem, chosen)
+    chosen, upper_bound = standing.chosen, None
+    if bound:
+        chosen, upper_bound = _certified(problem, graph, standing)
+    if not problem.count:
+        # The polish counts on a point's standing alone wherever that is better for it.
+        _, similarity = assign(problem, chosen)
+        chosen = chosen | (problem.weight * similarity < problem.preference) & ~problem.barred
+    return chosen, upper_bound
 
 
 def polished(problem: Problem, chosen: np.ndarray) -> tuple[Graph, Standing]:
     """A local optimum, with the graph in which it was found."""
-    tolerance = _tolerance(problem)
     for _ in range(ROUNDS):
-        graph = graph_around(problem, chosen, MARGIN)
-        if problem.count:
-            chosen = resize(graph, chosen, problem.count)
-        standing, _ = improve(graph, chosen, problem.count > 0, tolerance)
-        moved, chosen = (standing.chosen != chosen).any(), standing.chosen
+        graph = graph_around(problem, chosen)
+        start = resize(graph, chosen, problem.count) if problem.count else chosen
+        standing, _ = improve(graph, start, problem.count > 0, problem.tolerance)
         # If every row reaches its second exemplar, the moves were priced as on the whole table.
-        if not moved or (standing.backup >= graph.floor).all():
+        if (standing.backup >= graph.floor).all() or (standing.chosen == chosen).all():
             break
+        chosen = standing.chosen
     return graph, standing
 
 
-def certified(problem: Problem, graph: Graph, standing: Standing) -> tuple[np.ndarray, float]:
+def _certified(problem: Problem, graph: Graph, best: Standing) -> tuple[np.ndarray, float]:
     """Lower the bound, and polish the answers that it suggests. Returns the best, and the bound."""
-    tolerance, relaxation = _tolerance(problem), Relaxation(graph, standing, problem.count)
-    chosen, value = standing.chosen, standing.top.sum()
-    for turn in track(range(12), "Bounding", 12):
-        relaxation.step(value, STEPS)
-        if relaxation.bound - value <= tolerance * problem.n:
+    fixed, tolerance = problem.count > 0, problem.tolerance
+    relaxation, work = Relaxation(graph, best, problem.count), 0
+    # Messages do worst with a fixed count or few candidates, so there the restarts go on longer.
+    turns = MORE_TURNS if fixed or problem.barred.mean() > 0.5 else TURNS
+    for turn in track(range(turns), "Bounding", turns):
+        if turn < 2 * TURNS:
+            work += relaxation.step(best.top.sum(), STEPS)
+        if turn >= FIRST_RESTART:
+            start, candidates = relaxation.suggestion(turn)
+            trial, spent = improve(graph._replace(barred=~candidates), start, fixed, tolerance)
+            work += spent
+            if trial.top.sum() > best.top.sum() + tolerance:
+                best = trial
+        closed = relaxation.bound - best.top.sum() <= CLOSED * problem.scale * problem.n
+        if closed or work > (MOST_WORK if turn < TURNS else SPARE_WORK):
             break
-        if turn >= 4:
-            trial, _ = improve(
-                graph, relaxation.suggestion(turn % 2 == 1), problem.count > 0, tolerance
-            )
-            if trial.top.sum() > value + tolerance:
-                chosen, value = trial.chosen, trial.top.sum()
-    return chosen, relaxation.bound
+    return improve(graph, best.chosen, fixed, tolerance)[0].chosen, relaxation.bound

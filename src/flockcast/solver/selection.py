@@ -7,6 +7,8 @@ from numpy import uint64
 
 from flockcast.runtime.jit import kernel
 
+LOWEST = float(np.finfo(np.float64).min)
+
 
 class Lists(NamedTuple):
     """Row `i` holds `index` and `value` from `start[i]`, for `length[i]` entries, best first.
@@ -92,6 +94,7 @@ def _select(
     own: np.ndarray,
     out: tuple,
     peaks: np.ndarray,
+    live: np.ndarray,
     index: np.ndarray,
     value: np.ndarray,
     room: tuple,
@@ -99,36 +102,42 @@ def _select(
     out_index, out_value, out_count = out
     width, lanes, want = uint64(block.shape[1]), uint64(len(peaks)), out_index.shape[1]
     for i in range(len(block)):
-        # Deal the row into lanes, and take each lane's peak in vector code. At least `want`
-        # entries reach the (want + 1)th peak, and only the lanes that do are read again.
+        # Deal the row into lanes, and take each lane's peak in vector code. If over `want` peaks
+        # reach a bar then so do that many entries, and only their lanes are read again.
         for j in range(lanes):
             peaks[j] = block[i, j]
         for left in range(lanes, width, lanes):
             for j in range(lanes if left + lanes < width else width - left):
                 v, peak = block[i, uint64(left + j)], peaks[j]
-                peaks[j] = v if (v > peak) | (v != v) else peak
-        count = 0
+                # Adding zero keeps this from becoming a masked store, which is slow on AMD.
+                peaks[j] = (v if (v > peak) | (v != v) else peak) + np.float32(0)
+        bar, low, high = LOWEST, np.inf, -np.inf
         for j in range(lanes):
             if not peaks[j] < np.inf:
                 return i
-            index[count], value[count] = j, peaks[j]
-            count += peaks[j] > -np.inf
-        bar = -np.inf
-        if lanes < width and count > want:
-            _sort(index, value, i - i, count, room)
-            bar = value[want]
-        count, ties = 0, 0
-        for lane in range(lanes):
-            if peaks[lane] >= bar:
-                j = lane
-                while j < width:
-                    v = block[i, j]
-                    if v >= bar and v > -np.inf and np.int64(j) != own[i]:
-                        ties += v == bar
-                        if v > bar or ties <= want:
-                            index[count], value[count] = j, v
-                            count += 1
-                    j += lanes
+            low = peaks[j] if -np.inf < peaks[j] < low else low
+            high = peaks[j] if peaks[j] > high else high
+        for _ in range(16 if lanes > want + 8 else 0):
+            middle, count = low / 2 + high / 2, 0
+            for j in range(lanes):
+                count += peaks[j] >= middle
+            if count <= want:
+                high = middle
+            else:
+                bar = low = middle
+                if count < 1.1 * want + 4:
+                    break
+        hit, size, skip = uint64(0), uint64(0), uint64(own[i])
+        for j in range(lanes):
+            live[hit] = j
+            hit += uint64(peaks[j] >= bar)
+        for left in range(uint64(0), width, lanes):
+            for j in range(hit):
+                column = uint64(left) + live[j]
+                if column < width:
+                    index[size], value[size] = column, block[i, column]
+                    size += uint64((block[i, column] >= bar) & (column != skip))
+        count = np.int64(size)
         _sort(index, value, i - i, count, room)
         out_count[i] = count if count < want else want
         for place in range(out_count[i]):
@@ -142,13 +151,15 @@ def highest(block: np.ndarray, own: np.ndarray, want: int) -> tuple[np.ndarray, 
     None if the block holds NaN or +inf.
     """
     rows, width = block.shape
-    lanes = max(2 * want + 2, min(4 * want, width // 16)) // 32 * 32 + 32
+    lanes = max(2 * want + 2, min(8 * want, width // 16)) // 32 * 32 + 32
     peaks = np.empty(width if lanes > 0.75 * width else lanes, block.dtype)
     out = np.empty((rows, want), np.int32), np.empty((rows, want)), np.empty(rows, np.int64)
     block = np.ascontiguousarray(block).view()
     block.flags.writeable = False  # one compiled signature serves read-only tables too
     index, value = np.empty(width + 1, np.int32), np.empty(width + 1)
-    return out if _select(block, own, out, peaks, index, value, sorting_room(width)) < 0 else None
+    live = np.empty(len(peaks) + 1, np.uint64)
+    bad_row = _select(block, own, out, peaks, live, index, value, sorting_room(width))
+    return out if bad_row < 0 else None
 
 
 @kernel

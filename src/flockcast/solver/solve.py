@@ -8,15 +8,14 @@ import numpy as np
 
 from flockcast.errors import ConvergenceWarning, InputError, NotConvergedError, whole_number
 from flockcast.runtime.blocks import serial_blas, using
-from flockcast.solver.assignment import assign, medoids, net_similarity
+from flockcast.similarity.source import Source
+from flockcast.solver.conclusion import conclude
 from flockcast.solver.count import votes_for_count
-from flockcast.solver.graph import graph_around
-from flockcast.solver.messages import Schedule, Votes, pass_messages
+from flockcast.solver.messages import Schedule, pass_messages
 from flockcast.solver.neighbours import Neighbours
-from flockcast.solver.polish import resize
-from flockcast.solver.problem import Problem, pose
-from flockcast.solver.refine import certified, polished
+from flockcast.solver.problem import pose
 from flockcast.solver.solution import Solution
+from flockcast.solver.tables import DenseTable, as_source
 
 
 def affinity_propagation(
@@ -33,6 +32,8 @@ def affinity_propagation(
     barred: Any = None,
     weights: Any = None,
     bound: bool = True,
+    retries: int = 2,
+    warn: bool = True,
     client: Any = None,
 ) -> Solution:
     """Choose exemplars so that the net similarity is as high as possible.
@@ -47,8 +48,7 @@ def affinity_propagation(
         n_groups: Give exactly this many groups. The net similarity and its bound then leave the
             diagonal out, unless `preference` has a value for each point.
         damping: The share of each message that is kept in a sweep, from 0.5 up to 1.
-        max_iter: The most sweeps in a run. A run that does not settle is tried again with more
-            damping, at most twice.
+        max_iter: The most sweeps in a run.
         convergence_iter: The sweeps for which the exemplars must stay the same.
         polish: Improve the answer with add, drop and swap moves. False gives scikit-learn's
             answer and no bound.
@@ -57,6 +57,8 @@ def affinity_propagation(
         weights: Positive numbers, shaped (n,), that multiply each point's similarities to the
             others. Preferences are not multiplied.
         bound: Compute `upper_bound`, and try the answers that come up on the way.
+        retries: How often a run that does not settle is started again with more damping.
+        warn: False keeps back the `ConvergenceWarning`, for callers that read `converged`.
         client: A dask.distributed client, for the blocks of a `Source`.
 
     Raises:
@@ -64,31 +66,31 @@ def affinity_propagation(
         NotConvergedError: The messages never settled and `polish` is False. With polish this is
             a `ConvergenceWarning`, and the result has `converged=False`.
     """
-    schedule = checked_schedule(damping, max_iter, convergence_iter)
+    schedule = checked_schedule(damping, max_iter, convergence_iter, retries)
     with using(client), serial_blas:
-        neighbours = S if isinstance(S, Neighbours) else Neighbours(S)
-        problem = pose(neighbours, preference, quantile, n_groups, pinned, barred, weights)
-        votes, shift = vote(problem, schedule)
-        unsettled = (
-            f"The messages had not settled after {len(votes.trace)} sweeps "
-            f"at damping {votes.damping:g}."
+        solution = solve(
+            S if isinstance(S, Neighbours) else as_source(S),
+            schedule,
+            polish=bool(polish),
+            bound=bound,
+            preference=preference,
+            quantile=quantile,
+            n_groups=n_groups,
+            pinned=pinned,
+            barred=barred,
+            weights=weights,
         )
-        if not (votes.converged or polish):
-            raise NotConvergedError(f"{unsettled} Raise max_iter, or use polish=True.")
-        solution = conclude(problem, votes, shift, polish=polish, bound=bound)
-    if not votes.converged:
-        quality = (
-            "" if solution.gap is None else f", within {solution.gap:.2%} of the best possible"
-        )
+    if warn and not solution.converged:
+        gap = "" if solution.gap is None else f", within {solution.gap:.2%} of the best possible"
         warnings.warn(
-            f"{unsettled} This is the polished answer{quality}. A higher max_iter may help.",
+            f"{_unsettled(solution.n_iter, solution.damping)} This is the polished answer{gap}.",
             ConvergenceWarning,
             stacklevel=2,
         )
     return solution
 
 
-def checked_schedule(damping: Any, max_iter: Any, convergence_iter: Any) -> Schedule:
+def checked_schedule(damping: Any, max_iter: Any, convergence_iter: Any, retries: Any) -> Schedule:
     """The options of message passing, or an `InputError`."""
     if not isinstance(damping, Real) or not 0.5 <= float(damping) < 1:
         raise InputError(f"damping must be at least 0.5 and below 1, not {damping!r}.")
@@ -96,54 +98,53 @@ def checked_schedule(damping: Any, max_iter: Any, convergence_iter: Any) -> Sche
         float(damping),
         whole_number("max_iter", max_iter),
         whole_number("convergence_iter", convergence_iter),
+        whole_number("retries", retries, 0),
     )
 
 
-def vote(problem: Problem, schedule: Schedule) -> tuple[Votes, float]:
-    """The messages' answer, and the shift in preference at which they were passed."""
-    if problem.count:
-        return votes_for_count(problem, schedule)
-    return pass_messages(problem, schedule), 0.0
-
-
-def conclude(
-    problem: Problem, votes: Votes, shift: float, *, polish: bool, bound: bool
+def solve(
+    table: Source | Neighbours,
+    schedule: Schedule,
+    *,
+    polish: bool | None,
+    bound: bool,
+    preference: Any,
+    **options: Any,
 ) -> Solution:
-    """Turn the messages' answer into a solution that meets every constraint."""
-    chosen, upper_bound = (votes.chosen | problem.pinned) & ~problem.barred, None
-    if polish:
-        graph, standing = polished(problem, chosen)
-        chosen = standing.chosen
-        if bound:
-            chosen, upper_bound = certified(problem, graph, standing)
-    elif problem.count:
-        chosen = resize(graph_around(problem, chosen, 1.0), chosen, problem.count)
-    owner, similarity = assign(problem, chosen)
-    if not problem.count:
-        # The polish counts on a point's standing alone wherever that is better for it.
-        alone = problem.weight * similarity < problem.preference if polish else owner < 0
-        if (alone := alone & ~problem.barred).any():
-            chosen = chosen | alone
-            owner, similarity = assign(problem, chosen)
-    if (owner < 0).any():
-        raise InputError(
-            f"No answer was found that gives point {owner.argmin()} an exemplar. Allow more pairs, "
-            "bar fewer points, or ask for more groups."
+    """Pass messages and conclude. `polish=None` polishes only if the messages never settle."""
+    plain = all(option is None for option in options.values())
+    if plain and isinstance(table, DenseTable) and (alike := table.common_value()) is not None:
+        level = alike if preference is None else preference
+        if isinstance(level, float | int) and np.isfinite(level):
+            return _among_equals(table.n, alike, float(level), schedule, bool(polish and bound))
+    neighbours = table if isinstance(table, Neighbours) else Neighbours(table)
+    problem = pose(neighbours, preference, **options)
+    votes = (votes_for_count if problem.count else pass_messages)(problem, schedule)
+    if polish is False and not votes.converged:
+        raise NotConvergedError(
+            f"{_unsettled(len(votes.trace), votes.damping)} Raise max_iter, or use polish=True."
         )
-    if not polish:
-        chosen = medoids(problem, chosen)
-        owner, similarity = assign(problem, chosen)
-    exemplars, net = np.flatnonzero(chosen), net_similarity(problem, chosen, similarity)
-    preference = problem.preference + shift
+    return conclude(problem, votes, polish=polish or not votes.converged, bound=bound)
+
+
+def _unsettled(sweeps: int, damping: float) -> str:
+    return f"The messages had not settled after {sweeps} sweeps at damping {damping:g}."
+
+
+def _among_equals(n: int, alike: float, level: float, schedule: Schedule, bound: bool) -> Solution:
+    """With all pairs alike there is nothing to pass messages about: one group is best, or `n`."""
+    points = np.arange(n)
+    count = n if level > alike else 1
+    net = count * level + (n - count) * alike
     return Solution(
-        exemplars=exemplars,
-        labels=np.searchsorted(exemplars, owner),
-        converged=votes.converged,
-        n_iter=len(votes.trace),
+        exemplars=points[:count],
+        labels=points % count,
+        converged=True,
+        n_iter=0,
         net_similarity=net,
-        upper_bound=None if upper_bound is None else max(upper_bound, net),
-        preference=preference if np.ptp(preference) else float(preference[0]),
-        similarity=similarity,
-        trace=votes.trace,
-        damping=votes.damping,
+        upper_bound=net if bound else None,
+        preference=level,
+        similarity=np.where(points < count, np.nan, alike),
+        trace=points[:0],
+        damping=schedule.damping,
     )

@@ -8,17 +8,28 @@ from flockcast.runtime.jit import kernel
 from flockcast.runtime.progress import track
 from flockcast.similarity.source import Source
 from flockcast.solver.selection import highest
-from flockcast.solver.tables import check_block
+from flockcast.solver.tables import DenseTable, SparseTable, check_block
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-TILE = 512  # a tile stays in a core's cache, and is soon done even under a costly similarity
+STORED_POINTS = 5000  # up to here a computed table is kept whole: 100 MB in float32
+TILE = 512  # a tile of this side stays in a core's cache
+TASK_NANOSECONDS = 1e8  # Ctrl-C waits for the tasks that are running
 SAMPLED_RANK = 6
+COSTLY = 50  # nanoseconds a pair, from which a source gains by knowing what it may skip
+
+
+def pairs_per_task(source: Source, most: int) -> int:
+    """How many similarities to compute between two chances for Ctrl-C."""
+    return max(1, min(most, int(TASK_NANOSECONDS / source.pair_cost)))
 
 
 def _tiles(source: Source, side: int, run: int) -> list[tuple[slice, list[slice]]]:
     """Runs of tiles that cover the table, or its upper half if it is symmetric."""
-    parts = spans(source.n, side)
+    pairs = pairs_per_task(source, side * side * run)
+    while side > 32 and side * side > pairs:
+        side //= 2
+    parts, run = spans(source.n, side), max(1, pairs // side**2)
     return [
         (rows, parts[first : first + run])
         for place, rows in enumerate(parts)
@@ -26,24 +37,26 @@ def _tiles(source: Source, side: int, run: int) -> list[tuple[slice, list[slice]
     ]
 
 
-def _tile(task: tuple[slice, list[slice]], source: Source) -> np.ndarray:
-    rows, (columns,) = task
-    return source.block(rows, columns)
+def _run_of_tiles(task: tuple[slice, list[slice]], source: Source) -> list[np.ndarray]:
+    rows, run = task
+    return [source.block(rows, columns) for columns in run]
 
 
-def whole_table(source: Source) -> np.ndarray:
-    """Every similarity. A symmetric source computes each pair once, but for the diagonal tiles."""
-    tasks = _tiles(source, TILE // 2, 1)
-    tiles = track(map_blocks(_tile, tasks, source), "Similarities", len(tasks))
-    table = None
-    for tile, (rows, (columns,)) in zip(tiles, tasks, strict=True):
-        if table is None:
-            table = np.empty((source.n, source.n), np.result_type(tile, np.float32))
-        table[rows, columns] = tile
-        if source.symmetric and rows != columns:
-            table[columns, rows] = tile.T
-    assert table is not None
-    return table
+def stored_if_small(source: Source) -> Source:
+    """A small computed table as an array, so that no pair is ever computed again."""
+    if isinstance(source, DenseTable | SparseTable) or source.n > STORED_POINTS:
+        return source
+    tasks = _tiles(source, TILE // 2, 4)
+    runs = track(map_blocks(_run_of_tiles, tasks, source), "Similarities", len(tasks))
+    table = np.empty(0)
+    for tiles, (rows, run) in zip(runs, tasks, strict=True):
+        if not table.size:
+            table = np.empty((source.n, source.n), np.result_type(tiles[0], np.float32))
+        for tile, columns in zip(tiles, run, strict=True):
+            table[rows, columns] = tile
+            if source.symmetric and rows != columns:
+                table[columns, rows] = tile.T
+    return DenseTable(table)
 
 
 def _sampled_floors(rows: slice, source: Source, columns: np.ndarray) -> np.ndarray:
@@ -86,8 +99,8 @@ def _best_entries(task: tuple[slice, list[slice]], source: Source, floor: np.nda
     for columns in run:
         mirrored = source.symmetric and rows != columns
         column_floor = floor[columns] if mirrored else np.full_like(floor[columns], np.inf)
-        tile = source.block(rows, columns, np.minimum(floor[rows], column_floor.min()))
-        tile = np.ascontiguousarray(tile, floor.dtype)
+        lowest = np.minimum.outer(floor[rows], column_floor) if source.pair_cost > COSTLY else None
+        tile = np.ascontiguousarray(source.block(rows, columns, lowest), floor.dtype)
         flags = np.zeros(TILE, np.uint8)
         found = hits[: _above(tile, floor[rows], column_floor, flags, flags.view(np.uint64), hits)]
         i, k = np.divmod(found, np.int32(tile.shape[1]))
@@ -112,7 +125,7 @@ def best_entries(source: Source, depth: int) -> tuple[list[Entries], np.ndarray]
     """
     n = source.n
     sample = np.random.default_rng(0).permutation(n)[: max(n * SAMPLED_RANK // depth, SAMPLED_RANK)]
-    strips = spans(n, max(32, 4 * TILE * TILE // len(sample)))
+    strips = spans(n, max(1, pairs_per_task(source, 4 * TILE * TILE) // len(sample)))
     floors = map_blocks(_sampled_floors, strips, source, np.sort(sample))
     floor = np.concatenate(list(track(floors, "Sampling similarities", len(strips))))
     tasks = _tiles(source, TILE, 8)

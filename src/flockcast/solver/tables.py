@@ -26,6 +26,15 @@ class DenseTable(Source):
             rows = rows[:, None]
         return np.asarray(self.table[rows, columns], self.dtype)
 
+    def common_value(self) -> float | None:
+        """The one finite value that all entries off the diagonal have, if there is one."""
+        value = self.table[0, -1] if self.n > 1 else 0
+        if not ((self.table[0, 1:] == value).all() and np.isfinite(self.table.diagonal()).all()):
+            return None
+        unlike = sum(np.count_nonzero(self.table[rows] != value) for rows in spans(self.n, 256))
+        alike = np.isfinite(value) and unlike == np.count_nonzero(self.table.diagonal() != value)
+        return float(value) if alike else None
+
 
 class SparseTable(Source):
     """A SciPy sparse table. An absent entry is forbidden, and a stored zero is a zero."""
@@ -56,7 +65,7 @@ class Subset(Source):
 
     def __init__(self, source: Source, points: np.ndarray) -> None:
         self.source, self.points = source, points
-        self.n, self.symmetric = len(points), source.symmetric
+        self.n, self.symmetric, self.pair_cost = len(points), source.symmetric, source.pair_cost
 
     def block(self, rows: Index, columns: Index, floor: np.ndarray | None = None) -> np.ndarray:
         """The entries, numbered within the subset."""
@@ -108,7 +117,7 @@ def as_source(table: Any) -> Source:
             "The table looks like distances: it is symmetric, with no negative entry and a zero "
             "diagonal. Larger must mean more alike, so if these are distances, negate the table.",
             DataWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     return DenseTable(table)
 

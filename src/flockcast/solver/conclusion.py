@@ -1,0 +1,47 @@
+"""Turn the messages' votes into a solution that meets every constraint."""
+
+import numpy as np
+
+from flockcast.errors import InputError
+from flockcast.solver.assignment import assign, medoids, net_similarity
+from flockcast.solver.graph import graph_around
+from flockcast.solver.messages import Votes
+from flockcast.solver.polish import resize
+from flockcast.solver.problem import Problem
+from flockcast.solver.refine import refine
+from flockcast.solver.solution import Solution
+
+
+def conclude(problem: Problem, votes: Votes, *, polish: bool, bound: bool) -> Solution:
+    """Polish, or else take scikit-learn's last step: each group's medoid becomes its exemplar."""
+    chosen, upper_bound = (votes.chosen | problem.pinned) & ~problem.barred, None
+    if polish:
+        chosen, upper_bound = refine(problem, chosen, bound)
+    elif problem.count:
+        chosen = resize(graph_around(problem, chosen), chosen, problem.count)
+    owner, similarity = assign(problem, chosen)
+    if not problem.count and (alone := (owner < 0) & ~problem.barred).any():
+        chosen = chosen | alone
+        owner, similarity = assign(problem, chosen)
+    if (owner < 0).any():
+        raise InputError(
+            f"No answer was found that gives point {owner.argmin()} an exemplar. Allow more pairs, "
+            "bar fewer points, or ask for more groups."
+        )
+    if not polish:
+        chosen = medoids(problem, chosen, owner)
+        owner, similarity = assign(problem, chosen)
+    exemplars, net = np.flatnonzero(chosen), net_similarity(problem, chosen, similarity)
+    preference = problem.preference + votes.shift
+    return Solution(
+        exemplars=exemplars,
+        labels=np.searchsorted(exemplars, owner),
+        converged=votes.converged,
+        n_iter=len(votes.trace),
+        net_similarity=net,
+        upper_bound=None if upper_bound is None else max(upper_bound, net),
+        preference=preference if np.ptp(preference) else float(preference[0]),
+        similarity=similarity,
+        trace=votes.trace,
+        damping=votes.damping,
+    )
