@@ -41,13 +41,13 @@ def _cycle(rng: np.random.Generator, n_groups: int, phase: np.ndarray, size: flo
 
 
 def _seasons(rng: np.random.Generator, n_groups: int, dates: pd.DatetimeIndex) -> np.ndarray:
-    day = dates.dayofyear.to_numpy()
+    day = dates.day_of_year.to_numpy()
     step = (dates[1:] - dates[:-1]).min()
     seasons = _cycle(rng, n_groups, day / 365.25, 0.15)
     christmas = np.exp(-0.5 * ((day - 354) / 6) ** 2)
     seasons += rng.uniform(-0.1, 0.5, (n_groups, 1)) * christmas
     if step < pd.Timedelta(days=7):
-        seasons += _cycle(rng, n_groups, dates.dayofweek.to_numpy() / 7, 0.15)
+        seasons += _cycle(rng, n_groups, dates.day_of_week.to_numpy() / 7, 0.15)
     if step < pd.Timedelta(days=1):
         seasons += _cycle(rng, n_groups, (dates.hour + dates.minute / 60).to_numpy() / 24, 0.4)
     return seasons

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -102,7 +103,7 @@ def simulate(
         n_groups = max(1, round(np.sqrt(n_series / 8)))
     if whole_number("n_groups", n_groups) > n_series:
         raise InputError(f"n_groups={n_groups} is more than the {n_series} series. Lower it.")
-    if not 0 < volume < 1e12:
+    if not isinstance(volume, Real) or not 0 < volume < 1e12:
         raise InputError(f"volume must be a positive number below 1e12, not {volume!r}.")
     memory.require(18 * n_series * n_periods, "This simulation", "Lower n_series or n_periods.")
     dates = _dates(n_periods, freq)
@@ -128,13 +129,16 @@ def simulate(
 
 
 def _dates(n_periods: int, freq: str) -> pd.DatetimeIndex:
+    remedy = "Use a pandas frequency such as 'h', 'D', 'W' or 'MS'."
     try:
-        return pd.date_range("2021-01-01", periods=n_periods, freq=freq, name="ds")
+        dates = pd.date_range("2021-01-01", periods=n_periods, freq=freq, name="ds")
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(
-            f"Cannot lay out {n_periods:,} periods at freq={freq!r}: {error}. "
-            "Use a pandas frequency such as 'h', 'D', 'W' or 'MS'."
+            f"Cannot lay out {n_periods:,} periods at freq={freq!r}: {error}. {remedy}"
         ) from error
+    if freq is None or dates[1] <= dates[0]:
+        raise InputError(f"freq={freq!r} is not a step forward in time. {remedy}")
+    return dates
 
 
 def _assortment(
