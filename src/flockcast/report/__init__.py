@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any
 
 from flockcast.errors import InputError
@@ -47,7 +47,7 @@ def write_page(result: Any, path: str | os.PathLike[str]) -> None:
 def _view(result: Any, view: str) -> Callable[..., Any]:
     for kind in type(result).__mro__:
         if kind.__name__ in _PAGES:
-            module = resolve_name(f"flockcast.report.pages.{_PAGES[kind.__name__]}")
+            module = import_module(f"flockcast.report.pages.{_PAGES[kind.__name__]}")
             if hasattr(module, view):
                 return getattr(module, view)
     raise InputError(

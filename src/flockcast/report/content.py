@@ -125,7 +125,6 @@ class Card(NamedTuple):
 
 @dataclass(frozen=True)
 class Gallery:
-    title: str
     of: Opens
     cards: list[Card]
     caption: str = ""

@@ -79,10 +79,10 @@ def network(edges: pd.DataFrame, period: str) -> Chart:
         },
         "yaxis": ranked_axis(names[np.argsort(y)]) | {"showgrid": True},
     }
-    caption = "Each arrow runs from a leader to a series that follows it."
+    caption = "Each arrow runs from a leader to a follower. A dashed one moves the opposite way."
     if len(shown) < len(edges):
         caption += f" These are the {len(shown)} surest direct leads, of {len(edges):,} in all."
-    return Chart("The network", traces, layout, caption, max(200, 70 + 22 * len(names)))
+    return Chart("The network", traces, layout, caption, max(200, 70 + 19 * len(names)), wide=True)
 
 
 def _places(ends: np.ndarray, lags: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:

@@ -190,7 +190,7 @@ def _worst(result: Backtest, listed: Catalogue) -> Section | None:
         "These had the largest errors for how much they usually move. Look for promotions, "
         "stock-outs, launches and faults in the data."
     )
-    gallery = Gallery("Forecasts beside what happened", "series", cards, folded_at=6)
+    gallery = Gallery("series", cards, folded_at=6)
     return (
         Section("Worst series", "The hardest series to forecast", intro, [gallery])
         if cards

@@ -85,7 +85,8 @@ def blank(title: str) -> Any:
 def certificate(gap: float | None) -> Figure:
     if gap is None or not np.isfinite(gap):
         return Figure(wording.UNKNOWN, "Room to improve", "no bound was worked out")
-    return Figure(f"{gap:.2%}", "Room to improve", "at most, for any choice of exemplars")
+    percent = max(np.ceil(gap * 1e4), 1) / 100  # rounded up, so that "at most" stays true
+    return Figure(f"{percent:.2f}%", "Room to improve", "at most, for any choice of exemplars")
 
 
 def convergence(converged: bool, sweeps: int) -> Figure:

@@ -155,9 +155,7 @@ def _largest(ahead: _Ahead, listed: Catalogue) -> Section:
     ]
     columns = [Column("Series", ahead.panel.ids[rows], opens="series"), *ahead.figures(rows)]
     blocks = [
-        Gallery(
-            "The largest series",
-            "series",
+        Gallery("series",
             cards,
             f"With each one’s total for the next {ahead.span}.",
         ),

@@ -52,9 +52,9 @@ def summary(result: LeadLag) -> Summary:
         Figure(f"{result.fdr * 100:g}%", "False leads", "the most to expect, on average"),
     ]
     blocks = [Figures(figures), Advice("Before you act", result.caution, wide=True)]
-    charts = [network(edges, period), _ranking(result)] if len(edges) else []
+    chart = network(edges, period) if len(edges) else None
     scope = [*common.scope(result.panel), f"leads of up to {count(result.max_lag, period)}"]
-    return Summary("Lead-lag report", scope, headline, [*blocks, *charts, _edge_table(result)])
+    return Summary("Lead-lag report", scope, headline, [*blocks, chart, _edge_table(result)])
 
 
 def page(result: LeadLag) -> Page:
@@ -124,7 +124,7 @@ def _edge_columns(result: LeadLag) -> list[Column]:
         Column("Leader", edges["leader"], opens="series"),
         Column("Follower", edges["follower"], opens="series"),
         Column("Lead", edges["lag"], wording.whole, f"{_period(result)}s"),
-        Column("Correlation", edges["correlation"], wording.fit),
+        Column("Correlation", edges["correlation"], wording.fit, "of surprises"),
         Column("Risk of chance", edges["q_value"], wording.probability, "q-value"),
         Column("Lasting", edges["stable"], wording.yes_no, "in both halves"),
         Column("Link", links),
@@ -171,7 +171,7 @@ def _overlays(result: LeadLag, pairs: Catalogue) -> Section:
         "Pairs",
         "Each pair at its lag",
         intro,
-        [Gallery("Leaders and followers", "pair", cards, caption)],
+        [Gallery("pair", cards, caption)],
     )
 
 
@@ -188,7 +188,7 @@ def _leaders(result: LeadLag) -> Section:
     columns = [Column("Series", linked["unique_id"], opens="series"), *_rank_columns(linked)]
     intro = "Series at the top move first, and are the ones to watch for early warning."
     return Section(
-        "Ranking", "Leaders and followers, ranked", intro, [Table("Series with a link", columns)]
+        "Ranking", "Leaders and followers, ranked", intro, [_ranking(result), Table("Every series with a link", columns, wide=False)]
     )
 
 

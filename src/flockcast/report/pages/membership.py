@@ -1,4 +1,4 @@
-"""Who is in which group: the gallery and table that groupings, representatives and backtests share."""
+"""Who is in which group: the gallery, table and search entries that several pages share."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,7 @@ _COMMON, _ABOVE_AVERAGE = 0.5, 0.15
 
 @dataclass(frozen=True)
 class Membership:
-    """`members` has `unique_id, group, exemplar, similarity`. `panel` is None if it was not kept."""
+    """`members` has `unique_id, group, exemplar, similarity`. `panel` is None once loaded."""
 
     members: pd.DataFrame
     panel: Panel | None
@@ -115,7 +115,7 @@ class Membership:
         caption = "Each series is scaled to its own average and spread, so that shapes compare."
         if len(shown) < len(self.groups):
             caption += f" These are the {len(shown)} largest of {len(self.groups):,} groups."
-        return Gallery("How each group moves", "group", cards, caption) if cards else None
+        return Gallery("group", cards, caption) if cards else None
 
     @cached_property
     def _grouped(self) -> pd.DataFrame:

@@ -46,7 +46,7 @@ def page(result: Representatives) -> Page:
     caption = "Each series is scaled to its own average and spread, so that shapes compare."
     if len(cards) < result.count:
         caption += f" These are the {len(cards)} that stand for the most series."
-    gallery = Gallery("Each pick over the series it stands for", "group", cards, caption, 12)
+    gallery = Gallery("group", cards, caption, 12)
     intro = "Each pick is the exemplar of a group of series. Choose one to see its members."
     settings = {"count": result.count, "weights": result.weighted_by}
     sections = [

@@ -1,7 +1,7 @@
 "use strict";
 // Charts are drawn as they near the screen, redrawn when their width changes, and all drawn for print.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const data = JSON.parse(document.getElementById("page-data").textContent);
 for (const catalogue of Object.values(data.catalogues)) {
   catalogue.rows = new Map(catalogue.names.map((name, row) => [name, row]));
 }
