@@ -1,0 +1,142 @@
+"""RMSSE, MASE, WAPE and bias over any division of a backtest's rows, and scores of intervals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from flockcast.backtesting.window import Window
+from flockcast.runtime.blocks import map_threads, spans
+
+SCORES = ("method", "n_series", "rmsse", "mase", "wape", "bias", "rows")
+
+# Changes this small beside a series' level are rounding, and would blow up a scaled error.
+_ROUNDING = 1e-12
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """`top / bottom`, and NaN where `bottom` is not positive."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def change_scales(history: np.ndarray) -> np.ndarray:
+    """Mean absolute and mean squared change from one known value to the next, shaped (2, n).
+
+    Both are NaN for a series that never changed, so it has no scaled error.
+    """
+    rows = max(1, 2**18 // history.shape[1])
+    return np.hstack(list(map_threads(_block_scales, spans(len(history), rows), history)))
+
+
+def _block_scales(rows: slice, history: np.ndarray) -> np.ndarray:
+    values = history[rows]
+    latest = np.maximum.accumulate(~np.isnan(values) * np.arange(values.shape[1]), axis=1)
+    change = np.abs(values[:, 1:] - np.take_along_axis(values, latest[:, :-1], axis=1))
+    count = (~np.isnan(change)).sum(axis=1)
+    scales = ratio(np.stack([np.nansum(change, axis=1), np.nansum(change**2, axis=1)]), count)
+    return np.where(scales[0] > _ROUNDING * np.fmax.reduce(np.abs(values), axis=1), scales, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """One method's errors, summed over the steps of each cell: a series in a window, (W, n)."""
+
+    rows: np.ndarray
+    volume: np.ndarray
+    absolute: np.ndarray
+    signed: np.ndarray
+    rmsse: np.ndarray
+    mase: np.ndarray
+
+    @classmethod
+    def by_method(
+        cls, windows: Sequence[Window], steps: slice = slice(None)
+    ) -> dict[str, "Errors"]:
+        """Each method's errors over some `steps` of the horizon."""
+        actual = np.stack([window.actual[:, steps] for window in windows])
+        scales = np.stack([window.scales for window in windows])
+        return {
+            method: cls._of(actual, np.stack([w.points[method][:, steps] for w in windows]), scales)
+            for method in windows[0].points
+        }
+
+    @classmethod
+    def _of(cls, actual: np.ndarray, forecast: np.ndarray, scales: np.ndarray) -> "Errors":
+        scored = ~np.isnan(actual)
+        error = np.where(scored, forecast - actual, 0.0)
+        rows, absolute = scored.sum(axis=-1), np.abs(error).sum(axis=-1)
+        return cls(
+            rows=rows,
+            volume=np.nansum(np.abs(actual), axis=-1),
+            absolute=absolute,
+            signed=error.sum(axis=-1),
+            rmsse=np.sqrt(ratio((error**2).sum(axis=-1), rows) / scales[:, 1]),
+            mase=ratio(absolute, rows) / scales[:, 0],
+        )
+
+
+def score_table(errors: Mapping[str, Errors], codes: np.ndarray | int = 0) -> pd.DataFrame:
+    """Scores of each method in each part. `codes` broadcasts to (W, n) and numbers the parts.
+
+    The index holds the part's code. Cells coded -1, and parts with no scored row, are left out.
+    """
+    rows = next(iter(errors.values())).rows
+    codes = np.broadcast_to(codes, rows.shape)
+    counted = (rows > 0) & (codes >= 0)
+    parts, part = np.unique(codes[counted], return_inverse=True)
+    n = rows.shape[1]
+    n_series = np.bincount(np.unique(part * n + np.nonzero(counted)[1]) // n)
+
+    def total(cells: np.ndarray) -> np.ndarray:
+        return np.bincount(part, np.nan_to_num(cells[counted]))
+
+    def mean(cells: np.ndarray) -> np.ndarray:
+        return ratio(total(cells), total(~np.isnan(cells)))
+
+    tables = [
+        pd.DataFrame(
+            {
+                "method": method,
+                "n_series": n_series,
+                "rmsse": mean(of.rmsse),
+                "mase": mean(of.mase),
+                "wape": ratio(total(of.absolute), total(of.volume)),
+                "bias": ratio(total(of.signed), total(of.volume)),
+                "rows": total(rows).astype(np.int64),
+            },
+            index=parts,
+        )
+        for method, of in errors.items()
+    ]
+    return pd.concat(tables).sort_index(kind="stable")
+
+
+def interval_table(windows: Sequence[Window]) -> pd.DataFrame:
+    """Coverage, pinball loss and width for each pair of columns `<method>-lo|hi-<level>`."""
+    actual = np.stack([window.actual for window in windows])
+    scored = ~np.isnan(actual)
+    scale = np.stack([window.scales[0] for window in windows])[np.nonzero(scored)[:2]]
+    y, has_scale = actual[scored], ~np.isnan(scale)
+    records: list[Sequence[object]] = []
+    for column in windows[0].intervals:
+        method, found, level = column.rpartition("-lo-")
+        if not found:
+            continue
+        lo, hi = (
+            np.stack([window.intervals[name] for window in windows])[scored]
+            for name in (column, f"{method}-hi-{level}")
+        )
+        tail = (1 - float(level) / 100) / 2
+        loss = (_pinball(y - lo, tail) + _pinball(y - hi, 1 - tail)) / 2
+        scaled = (loss / scale)[has_scale].mean() if has_scale.any() else np.nan
+        inside = (lo <= y) & (y <= hi)
+        records.append(
+            (method, float(level), inside.mean(), loss.mean(), scaled, (hi - lo).mean(), len(y))
+        )
+    columns = ["method", "level", "coverage", "pinball", "scaled_pinball", "width", "rows"]
+    return pd.DataFrame(records, columns=columns)
+
+
+def _pinball(excess: np.ndarray, quantile: float) -> np.ndarray:
+    return np.maximum(quantile * excess, (quantile - 1) * excess)

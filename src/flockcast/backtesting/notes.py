@@ -1,0 +1,54 @@
+"""What a reader of the scores should know: what was left out, and where they may mislead."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from flockcast.backtesting.window import Window
+from flockcast.panel import Panel
+from flockcast.panel.calendar import show_time
+from flockcast.panel.wording import count, some
+
+
+def notes_on(
+    panel: Panel, windows: Sequence[Window], said: Sequence[str], known: Sequence[str]
+) -> tuple[str, ...]:
+    """Notes on the scoring, then what grouping and forecasting `said` in the last window."""
+    earlier = [
+        f"The groups at {show_time(panel.calendar.dates[window.history.stop - 1])} did not converge."
+        for window in windows[:-1]
+        if not window.churn["converged"]
+    ]
+    latest = [f"Last window: {note}" if len(windows) > 1 else note for note in said]
+    return tuple(dict.fromkeys([*_unscored(panel, windows, known), *earlier, *latest]))
+
+
+def _unscored(panel: Panel, windows: Sequence[Window], known: Sequence[str]) -> Iterator[str]:
+    stocked_out, carried = 0, dict.fromkeys(known, 0)
+    too_new, unscaled = np.zeros((2, len(panel)), bool)
+    for window in windows:
+        ahead = panel.window(window.history.stop, window.history.stop + window.actual.shape[1])
+        scored, has_value = ~np.isnan(window.actual), ~np.isnan(ahead.values)
+        if ahead.stockouts is not None:
+            stocked_out += int((has_value & ahead.stockouts).sum())
+            has_value &= ~ahead.stockouts
+        too_new |= (has_value & ~scored).any(axis=1)
+        unscaled |= scored.any(axis=1) & np.isnan(window.scales[0])
+        for name in known:
+            carried[name] += int((scored & np.isnan(ahead.covariates[name])).sum())
+
+    if stocked_out:
+        yield f"Stock-outs kept {count(stocked_out, 'row')} out of the scores."
+    if too_new.any():
+        yield (
+            f"{too_new.sum():,} series had no history at some cutoff, and sat that window out: "
+            f"{some(panel.ids[too_new], 5)}."
+        )
+    if unscaled.any():
+        yield (
+            f"{unscaled.sum():,} series had not changed before some cutoff, so in that window they "
+            f"count in WAPE and bias but not in RMSSE or MASE: {some(panel.ids[unscaled], 5)}."
+        )
+    for name, rows in carried.items():
+        if rows:
+            yield f"{name!r} is unknown in {count(rows, 'scored row')}, and was carried forward."

@@ -1,0 +1,79 @@
+"""The groups of each window: steady refits, with a record of what plain refits would have done."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from flockcast.errors import InputError
+from flockcast.grouping import Grouping, GroupSettings, carry, compare, group_quietly
+from flockcast.grouping.constraints import find_ids
+from flockcast.panel import Panel
+from flockcast.panel.wording import some
+from flockcast.similarity import resolve
+
+
+class Refits:
+    """Groups one window after another, each from its own history and the groups before it."""
+
+    def __init__(self, panel: Panel, options: Mapping[str, Any]) -> None:
+        _check(panel, options)
+        self.options = dict(options)
+        table = options.get("similarity")
+        if isinstance(table, np.ndarray | list):
+            # By id, since a window may hold only some of the series.
+            self.options["similarity"] = resolve(table).for_ids(panel.ids)
+        self.steady: Grouping | None = None
+        self.plain: Grouping | None = None
+
+    def advance(self, history: Panel, refit: bool) -> tuple[Grouping, dict[str, Any]]:
+        """The groups of the next window, and its row of `Backtest.churn`."""
+        if self.steady is None or self.plain is None:
+            steady = plain = group_quietly(history, **self.options)
+        elif refit:
+            steady = group_quietly(history, previous=self.steady, **self.options)
+            plain = steady.plain or steady
+        else:
+            steady, plain = carry(self.steady, history), carry(self.plain, history)
+        refit = steady.action != "assigned"  # losing an exemplar forces one
+        row = {
+            "refitted": refit,
+            **_measures(self.steady, steady),
+            "n_iter": steady.n_iter if refit else 0,
+            "converged": steady.converged,
+            **{f"plain_{name}": value for name, value in _measures(self.plain, plain).items()},
+        }
+        self.steady, self.plain = steady, plain
+        return steady, row
+
+
+def _check(panel: Panel, options: Mapping[str, Any]) -> None:
+    """Refuse what no window could honour, since each window makes do with the series it has."""
+    if "previous" in options:
+        raise InputError(
+            "A backtest cannot start from previous groups, which may have seen its future. "
+            "It refits steadily from its own first window."
+        )
+    settings = GroupSettings().updated(**options)
+    for name in ("pinned", "barred"):
+        ids = getattr(settings, name)
+        if absent := [ids[at] for at in np.flatnonzero(find_ids(panel.ids, ids) < 0)]:
+            raise InputError(
+                f"{name} names {some(absent, 5)}, which the data does not have. "
+                f"Its ids look like {some(panel.ids[:3])}."
+            )
+    if (settings.n_groups or 0) > len(panel):
+        raise InputError(
+            f"n_groups={settings.n_groups} is more than the {len(panel):,} series. Lower it."
+        )
+
+
+def _measures(before: Grouping | None, now: Grouping) -> dict[str, Any]:
+    change = None if before is None else compare(before, now)
+    return {
+        "n_groups": now.n_groups,
+        "coverage": now.coverage,
+        "exemplar_churn": np.nan if change is None else change.exemplar_churn,
+        "agreement": np.nan if change is None else change.agreement,
+        "moved": np.nan if change is None else change.membership_changes,
+    }

@@ -1,0 +1,207 @@
+"""`flockcast.backtest`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast import __version__
+from flockcast.backtesting.metrics import change_scales
+from flockcast.backtesting.notes import notes_on
+from flockcast.backtesting.refits import Refits
+from flockcast.backtesting.result import Backtest
+from flockcast.backtesting.window import Window, histories
+from flockcast.errors import InputError, whole_number
+from flockcast.forecasting import STANDARD, Method, Plan, make_plan, own_labels, predict
+from flockcast.forecasting.labels import key_table
+from flockcast.forecasting.plan import listed
+from flockcast.grouping import Grouping, group
+from flockcast.panel import Panel, as_panel
+from flockcast.runtime.blocks import using
+from flockcast.runtime.memory import require
+from flockcast.runtime.progress import track
+
+USER_GROUPS = "user_groups"
+
+
+def backtest(
+    data: Any,
+    h: int,
+    *,
+    n_windows: int = 3,
+    step_size: int | None = None,
+    input_size: int | None = None,
+    refit_every: int = 1,
+    methods: Iterable[str | Method] | str | None = None,
+    groups: Any = None,
+    totals: Any = None,
+    season_length: int | None = None,
+    covariates: Iterable[str] | str | None = None,
+    level: Iterable[float] | float | None = None,
+    holidays: Any = None,
+    model: Any = None,
+    client: Any = None,
+    **grouping: Any,
+) -> Backtest:
+    """Forecast `h` periods from each of several past cutoffs, and compare the methods.
+
+    Each window is grouped and fitted on the data up to its cutoff alone. Only `covariates` are
+    taken as known after it.
+
+    Args:
+        data: A `Panel`, or anything that `read` takes with no options.
+        n_windows: How many cutoffs. The last lies `h` periods before the data ends.
+        step_size: Periods between cutoffs, by default `h`.
+        input_size: Fit on only this many periods before each cutoff, instead of on all.
+        refit_every: Regroup every this many windows. In between, only new series are assigned.
+        methods: By default the six standard ones. See `forecast`.
+        groups: Your own groups, which add the method `user_groups`: key columns' names, a mapping
+            from `unique_id` to group, or one label a series.
+        totals: Also score the sums over these key columns: a name, or a list of names or of
+            tuples of names. The grand total is always among them.
+        season_length, covariates, level, holidays, model, client: As in `forecast`.
+        **grouping: Any option of `group` but `previous`, such as `similarity` or `n_groups`.
+    """
+    _check_names(grouping)
+    panel = as_panel(data)
+    plan = make_plan(
+        panel,
+        h,
+        season_length=season_length,
+        methods=_planned(methods, groups),
+        covariates=covariates,
+        level=level,
+        holidays=holidays,
+        model=model,
+    )
+    schedule = {
+        "n_windows": whole_number("n_windows", n_windows),
+        "step_size": plan.h if step_size is None else whole_number("step_size", step_size),
+        "input_size": None if input_size is None else whole_number("input_size", input_size, 2),
+    }
+    refit_every = whole_number("refit_every", refit_every)
+    spans = histories(panel, plan.h, **schedule)
+    columns = 1 + (len(plan.methods) + 1) * (1 + 2 * len(plan.level))
+    need = 8 * len(panel) * plan.h * len(spans) * columns
+    require(need, "Keeping this backtest's forecasts", "Lower n_windows or the horizon.")
+    levels = () if totals is None else tuple(dict.fromkeys([*map(listed, listed(totals)), ()]))
+    for keys in levels:
+        key_table(panel, keys)
+    labels = None if groups is None else own_labels(panel, groups)
+    refits = Refits(panel, grouping | {"season_length": season_length})
+
+    windows = []
+    with using(client):
+        for place, span in enumerate(track(spans, "Windows", len(spans))):
+            window, said = _run_window(panel, span, plan, labels, refits, place % refit_every == 0)
+            windows.append(window)
+    assert refits.steady is not None
+    if all(np.isnan(window.actual).all() for window in windows):
+        raise InputError(
+            "No series has both a history and a known value after a cutoff, so there is nothing "
+            "to score. Raise n_windows, or give data that runs to its last date."
+        )
+
+    settings = {
+        "h": plan.h,
+        **schedule,
+        "refit_every": refit_every,
+        "methods": list(windows[0].points),
+        "groups": _recorded(groups),
+        "totals": [list(keys) for keys in levels] or None,
+        "covariates": list(plan.covariates),
+        "level": [float(percent) for percent in plan.level],
+        "holidays": _recorded(holidays),
+        "model": None if model is None else repr(model),
+        **refits.steady.settings.to_dict(),
+        "season_length": plan.season_length,
+        **{name: _recorded(grouping[name]) for name in ("pinned", "barred") if name in grouping},
+    }
+    remarks = notes_on(panel, windows, said, plan.covariates)
+    return Backtest(panel, tuple(windows), refits.steady, levels, settings, __version__, remarks)
+
+
+def _check_names(options: Iterable[str]) -> None:
+    known = [*signature(backtest).parameters, *signature(group).parameters]
+    for name in options:
+        if name == "X_df":
+            raise InputError("A backtest takes no X_df: it reads the covariates from the data.")
+        if name not in known:
+            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, known, 1))
+            raise InputError(f"{name!r} is not an option of fc.backtest or fc.group.{hint}")
+
+
+def _planned(methods: Any, groups: Any) -> list[Any]:
+    """The methods that the forecaster knows by name. `user_groups` is `per_group` run again."""
+    if isinstance(groups, Grouping):
+        raise InputError(
+            "A backtest finds its own groups in each window, since a Grouping has seen the "
+            "future. Give its options instead, such as n_groups, or a column's name as groups."
+        )
+    chosen = STANDARD if methods is None else listed(methods)
+    if USER_GROUPS in chosen and groups is None:
+        raise InputError(f'{USER_GROUPS} needs your own groups. Name them with groups="COLUMN".')
+    if chosen == (USER_GROUPS,):
+        return ["per_group"]
+    return [method for method in chosen if method != USER_GROUPS]
+
+
+def _run_window(
+    panel: Panel, span: slice, plan: Plan, labels: np.ndarray | None, refits: Refits, refit: bool
+) -> tuple[Window, tuple[str, ...]]:
+    history, ahead = (
+        panel.window(span.start, span.stop),
+        panel.window(span.stop, span.stop + plan.h),
+    )
+    present = ~np.isnan(history.values).all(axis=1)
+    if not present.any():
+        raise InputError(
+            f"No series has a value from {history.calendar.span}, which one window is fitted on. "
+            "Lower n_windows, or raise input_size."
+        )
+    if not present.all():
+        history, ahead = history.take(present), ahead.take(present)
+
+    def widened(values: np.ndarray) -> np.ndarray:
+        full = np.full((len(panel), values.shape[1]), np.nan)
+        full[present] = values
+        return full
+
+    grouping, churn = refits.advance(history, refit)
+    future = {name: ahead.covariates[name] for name in plan.covariates}
+    made = predict(history, plan, grouping, future)
+    points, intervals = dict(made.points), dict(made.intervals)
+    if labels is not None:
+        # Numbered afresh, so that a series that starts later cannot shift the numbers.
+        own = pd.factorize(labels[present])[0]
+        again = predict(history, replace(plan, methods=("per_group",), custom=()), own, future)
+        points[USER_GROUPS] = again.points["per_group"]
+        intervals |= {k.replace("per_group", USER_GROUPS): v for k, v in again.intervals.items()}
+
+    actual = ahead.values
+    if ahead.stockouts is not None:
+        actual = np.where(ahead.stockouts, np.nan, actual)
+    window = Window(
+        history=span,
+        actual=widened(actual),
+        points={name: widened(values) for name, values in points.items()},
+        intervals={name: widened(values) for name, values in intervals.items()},
+        scales=widened(change_scales(history.demand).T).T,
+        members=grouping.to_frame(),
+        churn=churn,
+        weights=made.weights,
+    )
+    return window, (*grouping.notes, *made.notes)
+
+
+def _recorded(option: Any) -> Any:
+    """An option as plain text for the settings. Long ones, such as a label a series, are counted."""
+    if option is None or isinstance(option, str):
+        return option
+    items = list(option) if isinstance(option, Iterable) else [option]
+    by_id = isinstance(option, Mapping | pd.Series | pd.DataFrame)
+    return f"{len(option):,} of your own" if by_id or len(items) > 20 else [*map(str, items)]

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from flockcast.backtesting import Comparison
+from flockcast.backtesting.uncertainty import Loss, compare
+from flockcast.backtesting.verdict import judge
+from flockcast.forecasting import STANDARD
+
+
+def loss(error):
+    return Loss.of(error, np.sqrt((error**2).mean(axis=-1)))
+
+
+def outcomes(shapes, gain=0.0, trials=400):
+    """Two equally good methods, whose errors have a shock of each of `shapes` added in."""
+    rng, found = np.random.default_rng(0), []
+
+    def noise():
+        return rng.normal(size=(3, 60, 6)) + sum(0.5 * rng.normal(size=shape) for shape in shapes)
+
+    for _ in range(trials):
+        surprise = noise()
+        ours, theirs = (surprise + 0.3 * noise() for _ in range(2))
+        found.append(compare("a", "b", loss(ours * (1 - gain)), loss(theirs), 6).outcome)
+    return np.array(found)
+
+
+@pytest.mark.parametrize("shapes", [[], [(3, 1, 6)], [(3, 1, 1)], [(60, 1)]], ids=str)
+def test_shared_shocks_are_not_taken_for_skill(shapes):
+    assert (outcomes(shapes) != "unclear").mean() < 0.09
+
+
+def test_three_windows_find_a_real_gain():
+    assert (outcomes([], gain=0.08, trials=100) == "better").mean() > 0.85
+
+
+def test_shocks_to_whole_windows_give_students_interval():
+    ratios = np.array([0.97, 0.99, 0.96])
+    found = compare(
+        "a", "b", loss(np.ones((3, 9, 4)) * ratios[:, None, None]), loss(np.ones((3, 9, 4))), 4
+    )
+    expected = stats.ttest_1samp(ratios - 1, 0).confidence_interval()
+    assert (found.lo, found.hi) == pytest.approx(expected, abs=1e-3)
+    assert found.windows_won == 3
+
+
+def test_a_comparison_mirrors_its_reverse(result):
+    one, other = (result.compare(*pair) for pair in [STANDARD[:2], STANDARD[1::-1]])
+    rmsse = result.scores.set_index("method").rmsse
+    assert one.change == pytest.approx(rmsse[one.method] / rmsse[one.against] - 1)
+    assert (1 + one.lo) * (1 + other.hi) == pytest.approx(1)
+    assert one.lo < one.change < one.hi
+
+
+def test_overlapping_windows_count_for_less():
+    ours, theirs = (
+        loss(e)
+        for e in np.random.default_rng(0).normal(size=(2, 4, 30, 8))
+        * [[[[1]], [[2]], [[1]], [[3]]]]
+    )
+    apart, overlapping = (compare("a", "b", ours, theirs, step) for step in (8, 2))
+    assert overlapping.hi - overlapping.lo > apart.hi - apart.lo
+
+
+def test_equal_forecasts_and_single_windows_claim_nothing():
+    error = np.random.default_rng(0).normal(size=(3, 50, 4))
+    assert compare("a", "b", loss(error), loss(error * (1 + 1e-9)), 4).outcome == "unclear"
+    single = compare("a", "b", loss(error[:1] / 2), loss(error[:1]), 4)
+    assert (single.outcome, single.change) == ("unclear", pytest.approx(-0.5))
+
+
+def verdict(**errors):
+    """The verdict when every difference of more than 2% is clear."""
+
+    def compared(method, against):
+        change = errors[method] / errors[against] - 1
+        outcome = "better" if change < -0.02 else "worse" if change > 0.02 else "unclear"
+        return Comparison(method, against, change, change - 0.02, change + 0.02, outcome, 2)
+
+    return judge(sorted(errors, key=errors.get), compared, 3)
+
+
+@pytest.mark.parametrize(
+    ("errors", "phrases", "use"),
+    [
+        ((0.9, 0.97, 0.92, 0.98), ["Pooling beat", "10.0% less", "Grouping helped"], "flockcast"),
+        ((0.9, 0.92, 0.99, 0.93), ["did not help: the groups lost to one pool and"], "flockcast"),
+        ((0.995, 0.99, 1, 1), ["no clear difference between pooled", "not clearly"], "flockcast"),
+        ((0.9, 0.95, 0.95, 1), ["beat random groups, but not clearly one pool"], "flockcast"),
+        ((1.1, 1.1, 1.1, 0.5), ["Pooling lost", "10.0% more"], "per_series"),
+    ],
+)
+def test_the_words_follow_the_comparisons(errors, phrases, use):
+    names = ("flockcast", "global_pool", "per_group", "random_groups")
+    found = verdict(per_series=1.0, **dict(zip(names, errors, strict=True)))
+    assert all(phrase in found.headline for phrase in phrases)
+    assert found.use == use
+    assert found.advice.startswith(f"Use {use}")
+
+
+def test_other_sets_of_methods_get_a_verdict():
+    assert "nothing to compare" in verdict(ets=1.0).headline
+    found = verdict(ets=1.0, mine=0.8)
+    assert (found.use, found.findings[0].outcome) == ("mine", "better")
