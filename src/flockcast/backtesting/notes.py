@@ -15,9 +15,9 @@ def notes_on(
 ) -> tuple[str, ...]:
     """Notes on the scoring, then what grouping and forecasting `said` in the last window."""
     earlier = [
-        f"The groups at {show_time(panel.calendar.dates[window.history.stop - 1])} did not converge."
-        for window in windows[:-1]
-        if not window.churn["converged"]
+        f"The groups at {show_time(panel.calendar.dates[w.history.stop - 1])} did not converge."
+        for w in windows[:-1]
+        if not w.churn["converged"]
     ]
     latest = [f"Last window: {note}" if len(windows) > 1 else note for note in said]
     return tuple(dict.fromkeys([*_unscored(panel, windows, known), *earlier, *latest]))

@@ -199,7 +199,7 @@ def _run_window(
 
 
 def _recorded(option: Any) -> Any:
-    """An option as plain text for the settings. Long ones, such as a label a series, are counted."""
+    """An option as plain text for the settings. A long one is only counted."""
     if option is None or isinstance(option, str):
         return option
     items = list(option) if isinstance(option, Iterable) else [option]

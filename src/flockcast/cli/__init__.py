@@ -1,0 +1,37 @@
+"""The `flockcast` command. Nothing slow is imported until a command has been parsed."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+
+from flockcast.cli.parsing import parse
+from flockcast.cli.wording import in_flags
+from flockcast.errors import InputError, NotConvergedError
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The exit status is 0, 2 for bad input, 1 for failure or 130 for Ctrl-C."""
+    command = None
+    try:
+        command, options = parse(sys.argv[1:] if argv is None else argv)
+        resolve_name("flockcast.cli.running:run")(command, options)
+    except InputError as error:
+        return _stop(f"Error: {in_flags(str(error), command)}", 2)
+    except NotConvergedError as error:
+        return _stop(f"Error: {in_flags(str(error), command)}", 1)
+    except MemoryError:
+        return _stop("Error: out of memory. Use fewer series or periods, or a larger machine.", 1)
+    except KeyboardInterrupt:
+        return _stop("Interrupted.", 130)
+    except BrokenPipeError:  # as in `flockcast inspect FILE | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return 0
+
+
+def _stop(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

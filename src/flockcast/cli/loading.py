@@ -1,0 +1,90 @@
+"""Turn options' text into what it names: numbers, ids, tables, and the user's own code."""
+
+import runpy
+from collections.abc import Callable, Mapping
+from os.path import isfile
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel import Panel, read_table
+from flockcast.panel.wording import quoted
+
+
+def files_named(given: Mapping[str, Any]) -> list[Path]:
+    """The existing files that the options name."""
+    values = [value for value in given.values() if isinstance(value, str | Path)]
+    return [Path(value) for value in values if isfile(value)]
+
+
+def loaded(options: Mapping[str, Any], panel: Panel) -> dict[str, Any]:
+    """`options` as the Python functions take them."""
+
+    def columns(words: list[str]) -> list[str]:
+        known = {*panel.keys, *panel.covariates}
+        return [name for word in words for name in ([word] if word in known else _split([word]))]
+
+    def level_keys(word: str) -> tuple[str, ...]:
+        return (word,) if word in panel.keys else () if word == "total" else tuple(word.split("+"))
+
+    loaders: dict[str, Callable[[Any], Any]] = {
+        "similarity": lambda text: _similarity(text, panel),
+        "holidays": lambda text: read_table(text) if Path(text).suffix else text,
+        "model": _model,
+        "methods": lambda words: [_code(word) if ":" in word else word for word in _split(words)],
+        "level": lambda words: [_percent(word) for word in _split(words)],
+        "totals": lambda words: [level_keys(word) for word in columns(words)],
+        "groups": lambda words: words if isinstance(words, str) else columns(words),
+        "covariates": columns,
+        "by": columns,
+    }
+    return {key: loaders[key](value) if key in loaders else value for key, value in options.items()}
+
+
+def _split(words: list[str]) -> list[str]:
+    return [part.strip() for word in words for part in word.split(",") if part.strip()]
+
+
+def _percent(word: str) -> float:
+    try:
+        return float(word.removesuffix("%"))
+    except ValueError:
+        raise InputError(f"--level takes percentages, such as 80 95, not {word!r}.") from None
+
+
+def _code(reference: str) -> Any:
+    """The object at `FILE.py:NAME` or `MODULE:NAME`."""
+    home, _, name = reference.rpartition(":")
+    try:
+        return runpy.run_path(home)[name] if home.endswith(".py") else resolve_name(reference)
+    except Exception as error:  # the user's module can raise anything while it loads
+        raise InputError(
+            f"Cannot load {quoted(reference)}: {type(error).__name__}: {error}. "
+            "Write it as FILE.py:NAME or MODULE:NAME."
+        ) from error
+
+
+def _model(reference: str) -> Any:
+    model = _code(reference)
+    return model() if isinstance(model, type) else model
+
+
+def _similarity(text: str, panel: Panel) -> Any:
+    if ":" in text and not isfile(text):
+        return _code(text)
+    if not Path(text).suffix:
+        return text
+    table, known = read_table(text), {str(name): name for name in panel.ids.tolist()}
+    rows, columns = (
+        [known.get(str(name), name) for name in names]
+        for names in (table.iloc[:, 0], table.columns[1:])
+    )
+    try:
+        return pd.DataFrame(table.iloc[:, 1:].to_numpy(float), rows, columns)
+    except ValueError as error:
+        raise InputError(
+            f"{text} must hold ids in its first row and column, and numbers elsewhere: {error}."
+        ) from error

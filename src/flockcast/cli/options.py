@@ -1,0 +1,214 @@
+"""Every command and its options, as data. Each option has the name of its Python keyword."""
+
+from argparse import BooleanOptionalAction
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Option:
+    """A flag, the keyword that it sets, and what argparse needs to know about it."""
+
+    keyword: str
+    flags: tuple[str, ...]
+    argparse: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Command:
+    """`sections` holds the options under their headings, and `tables` names what is written."""
+
+    name: str
+    summary: str
+    sections: Mapping[str, tuple[Option, ...]]
+    tables: tuple[str, ...] = ()
+    takes_file: bool = True
+
+    @property
+    def options(self) -> list[Option]:
+        return [option for section in self.sections.values() for option in section]
+
+
+def _option(usage: str, help: str, keyword: str = "", **more: Any) -> Option:
+    """From a `usage` such as "--id COL...", "--windows|--n-windows N", "--weeks {a,b}" or "--log"."""
+    names, _, value = usage.partition(" ")
+    flags = tuple(names.split("|"))
+    if not value:
+        more = {"action": BooleanOptionalAction, **more}
+    elif value.startswith("{"):
+        more["choices"] = value.strip("{}").split(",")
+    else:
+        more["metavar"] = kind = value.removesuffix("...")
+        more["type"] = {"N": int, "X": float, "PATH": Path, "DIR": Path}.get(kind, str)
+        if value.endswith("..."):
+            more |= {"nargs": "+", "action": "extend"}
+    return Option(keyword or flags[0][2:].replace("-", "_"), flags, {"help": help, **more})
+
+
+READING = (
+    _option("--id COL...", "the columns that name a series", "id_col"),
+    _option("--time COL...", "the date column, or two such as year and week", "time_col"),
+    _option("--target COL...", "the column to forecast; several make a series each", "target_col"),
+    _option("--stockout COL", "a column that marks stock-outs", "stockout_col"),
+    _option("--freq FREQ", "a pandas frequency, such as D, W-SAT or MS (default: inferred)"),
+    _option("--missing {zero,unknown}", "what an absent row means"),
+    _option("--aggregate {sum,mean}", "how to combine rows of one series and period"),
+    _option("--launch-zeros {drop,keep}", "what to do with zeros before a launch (default: drop)"),
+    _option("--layout {long,wide}", "the file's layout (default: inferred)"),
+    _option("--sheet NAME", "a workbook's sheet, by name or by position from 0"),
+    _option("--dayfirst", "whether 01/02/2026 is the first of February"),
+    _option("--weeks {iso,cdc}", "how week numbers are counted"),
+    _option("--decimal CHAR", "the decimal mark: . or ,"),
+    _option("--na-values TEXT...", "further values that mean unknown, such as -200"),
+    _option("--separator CHAR", "what separates a text file's columns"),
+    _option("--encoding NAME", "a text file's encoding, such as cp1252"),
+)
+_SEASON = _option("--season-length N", "periods in a season (default: from the frequency)")
+SIMILARITY = (
+    _option(
+        "--similarity NAME",
+        "correlation (default), rank, dtw, lagged, softdtw or gak; "
+        "or a function, as FILE.py:NAME or MODULE:NAME; or a file with a square table",
+    ),
+    _option("--radius N", "how many periods DTW may warp by"),
+    _option("--max-lag N", "the longest lead that the lagged similarity tries"),
+    _option("--difference N", "difference each series 0, 1 (default) or 2 times"),
+    _option("--seasonal", "also difference by season"),
+    _option("--log", "take logs first"),
+    _option("--normalize", "scale each series to unit variance (default: on)"),
+    _SEASON,
+)
+_PINS = (
+    _option("--pinned ID...", "series that must be exemplars"),
+    _option("--barred ID...", "series that may not be exemplars"),
+)
+GROUPING = (
+    _option("--n-groups N", "find exactly this many groups (default: the data decides)"),
+    _option("--preference X", "a higher preference gives more groups"),
+    _option("--quantile X", "set the preference to this quantile of the similarities"),
+    _option("--min-size N", "merge groups with fewer series"),
+    _option("--by COL...", "group within each value of these columns"),
+    *_PINS,
+)
+FORECASTING = (
+    _option("--horizon N", "periods to forecast (default: from the frequency)", "h"),
+    _option("--methods NAME...", "such as flockcast, per_series, per_group, ets or FILE.py:NAME"),
+    _option("--level PERCENT...", "prediction intervals, such as 80 95"),
+    _option("--covariates COL...", "columns known in advance, such as price"),
+    _option("--holidays WHERE", "a country code such as US, or a file of dates"),
+    _option("--groups COL...", "your own groups: columns such as category"),
+    _option("--totals COL...", "levels to add up to: a column, COL+COL, or total"),
+    _option("--model MODULE:NAME", "a scikit-learn regressor to use as the pooled model"),
+)
+_FUTURE = _option("--future PATH", "a file with the covariates' future values", "X_df")
+WINDOWS = (
+    _option(
+        "--windows|--n-windows N", "how many cutoffs to forecast from (default: 3)", "n_windows"
+    ),
+    _option("--step-size N", "periods between cutoffs (default: the horizon)"),
+    _option("--input-size N", "fit on only the latest N periods (default: all)"),
+    _option("--refit-every N", "regroup every N windows (default: 1)"),
+)
+STATE = (
+    _option("--state PATH", "a file that keeps the groups from run to run"),
+    _option("--refit", "regroup now, even if no refit is due"),
+)
+SAVED = (
+    _option("--state PATH", "the saved groups, which are left as they are"),
+    _option("--similarity NAME", "your own function or table, if the groups were found with one"),
+)
+REPRESENTATIVES = (
+    _option("--count N", "how many series to pick (default: 12)"),
+    _option("--weights NAME", "weigh series by volume, revenue or a column"),
+    *_PINS,
+)
+LEADS = (
+    _option("--max-lag N", "the longest lead to look for (default: from the frequency)"),
+    _option("--fdr X", "the share of false links to accept (default: 0.05)"),
+    _option("--groups COL", "sum the leads between these groups (default: the groups found)"),
+    _SEASON,
+)
+_CONFIG = _option("--config PATH", "a TOML file of options; the command line overrides it")
+OUTPUT = (
+    _option("--out DIR", "the folder for the tables and report.html (default: out)"),
+    _option("--format {csv,parquet,xlsx}", "the tables' format (default: csv)"),
+    _option("--quiet", "print only notes and errors"),
+    _option("--scheduler ADDRESS", "spread the work over a Dask cluster"),
+    _CONFIG,
+)
+
+_FINDING_GROUPS = {"similarity": SIMILARITY, "grouping": GROUPING}
+_IN_AND_OUT = {"output": OUTPUT, "reading the file": READING}
+_GROUP_TABLES = ("groups", "exemplars", "churn", "runs", "left_out", "series")
+_BACKTEST_TABLES = (
+    "scores",
+    "comparisons",
+    "forecasts",
+    "groups",
+    "churn",
+    *(f"scores_by_{part}" for part in ("window", "step", "group", "series", "key")),
+    "interval_scores",
+    "total_scores",
+    "series",
+)
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command(
+            "backtest",
+            "Test on past data whether pooling and grouping improve the forecasts.",
+            {"forecasting": FORECASTING, "windows": WINDOWS, **_IN_AND_OUT, **_FINDING_GROUPS},
+            _BACKTEST_TABLES,
+        ),
+        Command(
+            "forecast",
+            "Forecast every series.",
+            {
+                "forecasting": (*FORECASTING, _FUTURE),
+                "saved groups": STATE,
+                **_IN_AND_OUT,
+                **_FINDING_GROUPS,
+            },
+            ("forecasts", "totals", *_GROUP_TABLES),
+        ),
+        Command(
+            "group",
+            "Group the series that move alike, each group around a real series.",
+            {**_FINDING_GROUPS, "saved groups": STATE, **_IN_AND_OUT},
+            _GROUP_TABLES,
+        ),
+        Command(
+            "assign",
+            "Place series in saved groups, without regrouping.",
+            {"saved groups": SAVED, **_IN_AND_OUT},
+            ("assignments", "left_out", "series"),
+        ),
+        Command(
+            "represent",
+            "Pick the few real series that best stand for them all.",
+            {"representatives": REPRESENTATIVES, "similarity": SIMILARITY, **_IN_AND_OUT},
+            ("representatives", "members", "coverage", "comparison", "series"),
+        ),
+        Command(
+            "leadlag",
+            "Find which series lead which, and by how many periods.",
+            {"leads": LEADS, **_IN_AND_OUT},
+            ("edges", "leaders", "group_leads", "groups", "left_out", "series"),
+        ),
+        Command(
+            "inspect",
+            "Say how a file is read, and write nothing.",
+            {"reading the file": READING, "other": (_CONFIG,)},
+        ),
+        Command(
+            "demo",
+            "Run a backtest on the bundled grocery sales.",
+            {"output": OUTPUT},
+            _BACKTEST_TABLES,
+            takes_file=False,
+        ),
+    )
+}
