@@ -91,7 +91,11 @@ def test_a_block_keeps_to_one_thread(client):
         blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
         return inner == {threading.get_ident()}, blas
 
-    client.run(lambda: (np.ones(1), threadpool_limits(2)) and None)
+    def widen_blas():
+        np.ones(1)  # loads it
+        threadpool_limits(2)
+
+    client.run(widen_blas)
     with using(client):
         assert list(map_blocks(threads, range(4))) == [(True, {1})] * 4
 

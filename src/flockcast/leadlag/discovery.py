@@ -12,7 +12,7 @@ from flockcast.leadlag.between import group_labels, sum_between
 from flockcast.leadlag.evidence import FEWEST_SHARED, halves
 from flockcast.leadlag.result import LeadLag
 from flockcast.leadlag.routes import LINKS, explain
-from flockcast.leadlag.search import MOST_EDGES, Discoveries, search
+from flockcast.leadlag.search import Discoveries, search
 from flockcast.leadlag.surprises import Surprises, find_surprises
 from flockcast.panel import Panel, as_panel
 from flockcast.runtime.blocks import map_threads, spans, using
@@ -68,7 +68,7 @@ def lead_lag(
         max_lag=max_lag,
         fdr=float(fdr),
         n_pairs=math.comb(int(usable.sum()), 2),
-        season_lengths=tuple(periods),
+        season_lengths=tuple(round(period, 2) for period in periods),
         notes=tuple(_notes(found, usable, max_lag, labels)),
     )
 
@@ -150,7 +150,7 @@ def _notes(
         notes.append(f"{np.count_nonzero(~usable):,} series could not be tested: see left_out.")
     if found.truncated:
         notes.append(
-            f"Only the surest {MOST_EDGES:,} edges are kept and scored. Lower fdr, or search "
+            f"Only the surest {len(found.leads):,} edges are kept and scored. Lower fdr, or search "
             "fewer series at a time."
         )
     if at_limit := np.count_nonzero(found.leads["lag"] == max_lag):

@@ -39,7 +39,7 @@ class LeadLag(Publishable):
     max_lag: int
     fdr: float
     n_pairs: int
-    season_lengths: tuple[int, ...]
+    season_lengths: tuple[float, ...]
     notes: tuple[str, ...]
 
     def to_frame(self) -> pd.DataFrame:

@@ -11,8 +11,11 @@ _BACKGROUND_ORDER = 2
 # A mean for each of many positions uses up much of a short history, so a long season is first
 # taken out as a few waves, which is often enough.
 _LONG, _HARMONICS = 20, 3
-# Standard errors by which a pattern must stand out, at a known period and at a searched one.
-_CLEAR, _CLEAR_AMONG_MANY = 2.0, 4.0
+# Standard errors by which a pattern must stand out, at a known period, and at the best of many.
+_CLEAR, _CLEAR_IN_MOST, _CLEAR_IN_ONE = 2.0, 3.25, 4.0
+# Noise reaches this many times its mean power at one frequency in ten million.
+_CLEAR_WAVE = 16.0
+_FINER = 8
 
 
 def _cycles(rows: np.ndarray, period: int) -> np.ndarray:
@@ -37,7 +40,7 @@ def _clarity(residuals: np.ndarray, period: int) -> np.ndarray:
     return products / np.sqrt(np.maximum(variance, 1e-300))
 
 
-def _without_waves(rows: np.ndarray, period: int) -> np.ndarray:
+def _without_waves(rows: np.ndarray, period: float) -> np.ndarray:
     angles = np.outer(np.arange(rows.shape[1]), np.arange(_HARMONICS + 1)) * (2 * np.pi / period)
     waves = np.hstack([np.cos(angles), np.sin(angles[:, 1:])])
     size = waves.shape[1]
@@ -47,8 +50,10 @@ def _without_waves(rows: np.ndarray, period: int) -> np.ndarray:
     return rows - weights[:, :, 0] @ waves.T
 
 
-def remove_season(rows: np.ndarray, period: int) -> tuple[np.ndarray, np.ndarray]:
+def remove_season(rows: np.ndarray, period: float) -> tuple[np.ndarray, np.ndarray]:
     """Centred `rows` (n, T) without this season, and how many numbers were fitted to each."""
+    if not isinstance(period, int):
+        return _without_waves(rows, period), np.full(len(rows), 2 * _HARMONICS)
     fitted = 0
     if period >= _LONG:
         rows, fitted = _without_waves(rows, period), 2 * _HARMONICS
@@ -59,23 +64,45 @@ def remove_season(rows: np.ndarray, period: int) -> tuple[np.ndarray, np.ndarray
     return rows - pattern, np.where(seasonal, (counts > 0).sum(axis=1), fitted)
 
 
-def _likeliest_period(rows: np.ndarray) -> int | None:
-    """The period at whose multiples the rows best repeat themselves, if they clearly do."""
-    residuals, n_periods = _background(rows), rows.shape[1]
-    acf = autocorrelation(residuals)
-    known = (~np.isnan(rows)).sum(axis=1)
+def _whole_period(residuals: np.ndarray) -> int:
+    """The period at whose multiples the rows best repeat themselves."""
+    acf, n_periods = autocorrelation(residuals), residuals.shape[1]
+    known = np.count_nonzero(residuals, axis=1)
     pairs = 1 - np.arange(n_periods) / n_periods
     periods = range(2, int(n_periods / _FEWEST_CYCLES) + 1)
     repeats = np.array([acf[:, p::p].sum(axis=1) / np.sqrt(pairs[p::p].sum()) for p in periods])
     # Squared, so that a season in a few series is not averaged away by the rest.
-    best = periods[np.argmax((np.maximum(repeats, 0) ** 2 * known).sum(axis=1))]
-    clarity = _clarity(residuals, best)
-    return best if max(clarity.max(), np.median(clarity) + 1.5) > _CLEAR_AMONG_MANY else None
+    return periods[np.argmax((np.maximum(repeats, 0) ** 2 * known).sum(axis=1))]
 
 
-def find_periods(sample: np.ndarray, stated: int) -> list[int]:
+def _strongest_wave(residuals: np.ndarray) -> tuple[float, float]:
+    """The frequency of the highest peak in the rows' spectra, and its top height over noise."""
+    size = _FINER * residuals.shape[1]
+    energy = np.maximum((residuals**2).sum(axis=1, keepdims=True), 1e-300)
+    power = np.abs(np.fft.rfft(residuals, size)) ** 2 / energy
+    pooled, lowest = power.sum(axis=0), int(_FINER * _FEWEST_CYCLES)
+    peak = lowest + int(np.argmax(pooled[lowest:-1]))
+    before, top, after = pooled[peak - 1 : peak + 2]
+    vertex = (after - before) / (2 * max(2 * top - before - after, 1e-300))
+    return (peak + float(np.clip(vertex, -1, 1))) / size, power[:, peak].max()
+
+
+def _likeliest_period(rows: np.ndarray) -> float | None:
+    """A season that the rows clearly show, which may be a wave of fractional length."""
+    residuals = _background(rows)
+    whole = _whole_period(residuals)
+    frequency, height = _strongest_wave(residuals)
+    # Turns by which the wave slips, over the history, from the nearest harmonic of `whole`.
+    slip = abs(frequency - round(frequency * whole) / whole) * rows.shape[1]
+    if height > _CLEAR_WAVE and slip > 0.05:
+        return 1 / frequency
+    clarity = _clarity(residuals, whole)
+    return whole if clarity.max() > _CLEAR_IN_ONE or np.median(clarity) > _CLEAR_IN_MOST else None
+
+
+def find_periods(sample: np.ndarray, stated: int) -> list[float]:
     """The `stated` season length, then those that the rows of `sample` show beyond it."""
-    periods = [stated] if 1 < stated <= sample.shape[1] / _FEWEST_CYCLES else []
+    periods: list[float] = [stated] if 1 < stated <= sample.shape[1] / _FEWEST_CYCLES else []
     for _ in range(_MOST_FOUND):
         if periods:
             sample = remove_season(sample, periods[-1])[0]

@@ -65,7 +65,9 @@ def _rescaled(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), np.nan, _standardized(values))
 
 
-def _adjusted(values: np.ndarray, periods: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _adjusted(
+    values: np.ndarray, periods: list[float]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Levels or steps without seasons, whether they are steps, and how many numbers were fitted."""
     values, n = _rescaled(values), len(values)
     both = np.vstack([_detrended(_capped(values)), _capped(np.diff(values, prepend=np.nan))])
@@ -95,7 +97,7 @@ def _aligned(causal: np.ndarray, coefficients: np.ndarray, stepped: np.ndarray) 
     return np.fft.irfft(turned, size)[:, :n_periods]
 
 
-def _whiten(values: np.ndarray, periods: list[int]) -> Surprises:
+def _whiten(values: np.ndarray, periods: list[float]) -> Surprises:
     adjusted, stepped, fitted = _adjusted(values, periods)
     residuals, coefficients = innovations(adjusted, _MOST_ORDER)
     known, causal = ~np.isnan(residuals), _standardized(residuals)
@@ -106,7 +108,7 @@ def _whiten(values: np.ndarray, periods: list[int]) -> Surprises:
     return Surprises(*arrays, np.minimum(fitted / count, 0.9))
 
 
-def find_surprises(values: np.ndarray, season_length: int) -> tuple[Surprises, list[int]]:
+def find_surprises(values: np.ndarray, season_length: int) -> tuple[Surprises, list[float]]:
     """The surprises in `values` (n, T), and the season lengths that were allowed for."""
     size = max(_FEWEST_SAMPLED, _SAMPLE_CELLS // values.shape[1])
     sample = values[np.sort(np.random.default_rng(0).permutation(len(values))[:size])]

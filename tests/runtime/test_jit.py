@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from flockcast.runtime.jit import REORDER, kernel
+
+SCRIPT = """
+from flockcast.runtime.jit import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+print(double(21), sum(double.stats.cache_hits.values()), double.stats.cache_path is not None)
+"""
+
+
+def run(folder):
+    """Run SCRIPT with every place that numba may cache in under `folder`."""
+    (folder / "script.py").write_text(SCRIPT)
+    home = str(folder / "home")
+    env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
+    return subprocess.check_output([sys.executable, "script.py"], cwd=folder, env=env).split()
+
+
+def test_the_second_run_uses_the_cache(tmp_path):
+    assert run(tmp_path) == [b"42", b"0", b"True"]
+    assert run(tmp_path) == [b"42", b"1", b"True"]
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    # Files where the folders would go stop even a user whom permissions do not bind.
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    assert run(tmp_path) == [b"42", b"0", b"False"]
+
+
+def test_reordered_kernels_still_see_nan_and_divide_as_numpy_does():
+    @kernel(fastmath=REORDER)
+    def undefined(a, b):
+        return np.isnan(a / b)
+
+    assert undefined(0.0, 0.0)
+    assert not undefined(1.0, 0.0)
