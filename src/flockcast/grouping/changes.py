@@ -51,19 +51,25 @@ def forebears(old: np.ndarray, new: np.ndarray, exemplars: np.ndarray) -> np.nda
     return match(a[close], b[close], weight[close], len(exemplars))
 
 
-def change_log(events: list[Event]) -> pd.DataFrame:
+def id_column(names: list[Any], ids: pd.Index) -> pd.Series:
+    """Ids or None, in a dtype like that of `ids` that can hold gaps and ids that have gone."""
+    sample = [*ids[:1].tolist(), *names]
+    return pd.Series(sample, dtype=object).convert_dtypes().iloc[1:].reset_index(drop=True)
+
+
+def change_log(events: list[Event], ids: pd.Index) -> pd.DataFrame:
     """Events as a table. `unique_id` is the series concerned, or the group's exemplar."""
     event, group, series, previous_group, previous_exemplar, detail = (
         [row[column] for row in events] for column in range(6)
     )
     return pd.DataFrame(
         {
-            "event": pd.Series(event, dtype=str),
+            "event": pd.Series(event, dtype="string"),
             "group": pd.Series(group, dtype="Int64"),
-            "unique_id": pd.Series(series, dtype=object),
+            "unique_id": id_column(series, ids),
             "previous_group": pd.Series(previous_group, dtype="Int64"),
-            "previous_exemplar": pd.Series(previous_exemplar, dtype=object),
-            "detail": pd.Series(detail, dtype=str),
+            "previous_exemplar": id_column(previous_exemplar, ids),
+            "detail": pd.Series(detail, dtype="string"),
         }
     )
 
@@ -91,10 +97,12 @@ def find_events(old: "Grouping", new: "Grouping") -> list[Event]:
     for series, source, target in zip(
         new.ids[rows].tolist(), before[rows].tolist(), after[rows].tolist(), strict=True
     ):
-        origin = (source, was[source]) if source >= 0 else (None, None)
-        events.append(("moved" if source >= 0 else "added", target, series, *origin, ""))
+        if source < 0:
+            events.append(("added", target, series, None, None, ""))
+        else:
+            events.append(("moved", target, series, source, was[source], ""))
 
-    reasons = dict(new.left_out.itertuples(index=False))
+    reasons = dict(zip(new.ids.tolist(), new.partition.reasons, strict=True))
     before = old.groups_for(old.ids)
     rows = np.flatnonzero((before >= 0) & (new.groups_for(old.ids) < 0))
     for series, g in zip(old.ids[rows].tolist(), before[rows].tolist(), strict=True):

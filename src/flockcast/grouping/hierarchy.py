@@ -117,7 +117,7 @@ def _merge(served: np.ndarray, categories: np.ndarray) -> tuple[np.ndarray, np.n
     stale = alive.copy()
     for step in range(count - 1):
         groups = np.flatnonzero(alive)
-        for group in np.flatnonzero(stale & alive):
+        for group in np.flatnonzero(stale & alive).tolist():
             options = costs(group, groups)
             target[group], cost[group] = groups[options.argmin()], options.min()
         absorbed = groups[cost[groups].argmin()]

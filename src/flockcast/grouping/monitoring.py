@@ -1,5 +1,6 @@
 """Watch a grouping over time: drift on newer data, and jumps from one run to the next."""
 
+import zlib
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +10,7 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.grouping.placement import Placement
+from flockcast.grouping.settings import GroupSettings
 from flockcast.panel import Panel
 from flockcast.panel.wording import count, some
 
@@ -38,6 +40,7 @@ class Run(NamedTuple):
     n_iter: int
     converged: bool
     comparable: bool
+    reason: str
     fingerprint: str
 
 
@@ -47,7 +50,25 @@ class Baseline(NamedTuple):
     fit: float
     poor_share: float
     n_series: int
+    n_stranded: int
     turnover: int = 0
+
+
+def fingerprint(panel: Panel, settings: GroupSettings) -> str:
+    """A digest of all that `settings` read from `panel`."""
+    if not settings.by:
+        return panel.fingerprint
+    categories = zlib.crc32("".join(settings.category_names(panel)).encode())
+    return f"{panel.fingerprint}-{categories:08x}"
+
+
+def stranded(grouping: "Grouping", panel: Panel) -> np.ndarray:
+    """For each group, whether its exemplar is discontinued in `panel` while most members go on."""
+    ended = (panel.status == "discontinued").to_numpy()
+    votes = np.bincount(
+        grouping.labels_for(panel.ids) + 1, np.where(ended, -1, 1), grouping.n_groups + 1
+    )
+    return np.append(ended, False)[panel.ids.get_indexer(grouping.exemplars)] & (votes[1:] > 0)
 
 
 def history(runs: tuple[Run, ...]) -> pd.DataFrame:
@@ -130,8 +151,14 @@ def measure_drift(grouping: "Grouping", panel: Panel, placement: Placement) -> D
         reasons.append(f"{turnover:,} series have come or gone")
     if len(lost := grouping.exemplars[~grouping.exemplars.isin(panel.ids[placed])]):
         reasons.append(f"the data lacks {count(len(lost), 'exemplar')} ({some(lost, 3)})")
+    if (silent := stranded(grouping, panel)).sum() > baseline.n_stranded:
+        reasons.append(f"exemplars are discontinued ({some(grouping.exemplars[silent], 3)})")
     if homeless := int((placement.reasons == "no group in its category").sum()):
         reasons.append(f"{homeless:,} series are in categories that have no group")
+    sizes = np.bincount(placement.labels + 1, minlength=grouping.n_groups + 1)[1:]
+    min_size = grouping.settings.min_size
+    if not len(lost) and ((sizes < min_size) & (grouping.partition.sizes >= min_size)).any():
+        reasons.append(f"a group has fallen below min_size={min_size}")
     coverage = float(placement.similarity[placed].mean())
     return Drift(
         coverage, poor_share, baseline.poor_share, fit, baseline.fit, n_new, n_gone, tuple(reasons)

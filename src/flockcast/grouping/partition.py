@@ -40,7 +40,7 @@ class Partition:
         similarity[exemplars] = problem.to_themselves(choice.exemplars)
         if has_lags := problem.has_lags:
             leaders = problem.series[choice.exemplars[choice.labels]]
-            lags[rows] = problem.similarity.lags(problem.series, leaders)
+            lags[rows] = np.asarray(problem.similarity.lags(problem.series, leaders))
             lags[exemplars] = 0
         return cls(labels, exemplars, lags, similarity, problem.reasons, has_lags, choice.search)
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from flockcast.grouping.result import Grouping
 
 _SURROGATES = 300
-_CHANCE_LEVEL = 0.99
+_CHANCE_LEVEL = 0.95
 
 
 class Placement(NamedTuple):

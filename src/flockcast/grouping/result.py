@@ -12,14 +12,24 @@ import pandas as pd
 from flockcast.errors import DataWarning, InputError
 from flockcast.grouping import placement, storage
 from flockcast.grouping.changes import Event, change_log
+from flockcast.grouping.constraints import left_out_note, left_out_table
 from flockcast.grouping.hierarchy import Hierarchy, build_hierarchy
-from flockcast.grouping.monitoring import Baseline, Drift, Run, history, measure_drift, member_fit
+from flockcast.grouping.monitoring import (
+    Baseline,
+    Drift,
+    Run,
+    fingerprint,
+    history,
+    measure_drift,
+    member_fit,
+    stranded,
+)
 from flockcast.grouping.partition import Partition
 from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.storage import Snapshot
 from flockcast.panel import Calendar, Panel, as_panel
 from flockcast.panel.calendar import show_time
-from flockcast.panel.wording import count, some
+from flockcast.panel.wording import count
 from flockcast.runtime.blocks import using
 from flockcast.runtime.views import Publishable
 
@@ -30,6 +40,7 @@ class Grouping(Publishable):
 
     ids: every series of the data, those left out included.
     group_ids: the stable number of each group, ascending. A label is a position in it.
+    action, reason: "created", "refitted" or "assigned", and why the weekly job refitted.
     notes: the warnings that came with this result.
     comparable: False if this is a refit under other settings than its predecessor's.
     panel: the data, or None once loaded.
@@ -43,6 +54,7 @@ class Grouping(Publishable):
     group_ids: np.ndarray
     next_group_id: int
     action: str = "created"
+    reason: str = ""
     comparable: bool = True
     notes: tuple[str, ...] = ()
     events: list[Event] = field(default_factory=list)
@@ -108,12 +120,12 @@ class Grouping(Publishable):
     @property
     def left_out(self) -> pd.DataFrame:
         """`unique_id, reason` for each series that could not be compared."""
-        return _left_out(self.ids, self.partition.reasons)
+        return left_out_table(self.ids, self.partition.reasons)
 
     @property
     def churn(self) -> pd.DataFrame:
         """What changed since `previous`, one row an event. Empty after a first fit."""
-        return change_log(self.events)
+        return change_log(self.events, self.ids)
 
     @property
     def history(self) -> pd.DataFrame:
@@ -165,10 +177,10 @@ class Grouping(Publishable):
             placed = placement.assign(self, panel)
         table = self._table(panel.ids, placed.labels, placed.similarity, placed.lags)
         table["poor_fit"] = placed.poor(self.snapshot.baseline.fit)[placed.labels >= 0]
-        left_out = _left_out(panel.ids, placed.reasons)
+        left_out = left_out_table(panel.ids, placed.reasons)
         table.attrs["left_out"] = dict(left_out.itertuples(index=False))
         if len(left_out):
-            warnings.warn(left_out_note(left_out), DataWarning, stacklevel=2)
+            warnings.warn(left_out_note(panel.ids, placed.reasons), DataWarning, stacklevel=2)
         return table
 
     def drift(self, data: Any, *, client: Any = None) -> Drift:
@@ -195,7 +207,9 @@ class Grouping(Publishable):
         fit = np.nan if placed is None else member_fit(self, self.ids, placed)
         poor = np.zeros(len(self.ids), bool) if placed is None else placed.poor(fit)
         n_series = int(self.partition.sizes.sum())
-        return self.take_snapshot(poor, Baseline(fit, int(poor.sum()) / max(n_series, 1), n_series))
+        n_stranded = int(stranded(self, self.panel).sum())
+        baseline = Baseline(fit, int(poor.sum()) / max(n_series, 1), n_series, n_stranded)
+        return self.take_snapshot(poor, baseline)
 
     def take_snapshot(self, poor: np.ndarray, baseline: Baseline) -> Snapshot:
         """A snapshot of `panel`, given which series fit poorly and the last fit's baseline."""
@@ -212,7 +226,8 @@ class Grouping(Publishable):
             n_iter=self.n_iter,
             converged=self.converged,
             comparable=self.comparable,
-            fingerprint=panel.fingerprint,
+            reason=self.reason,
+            fingerprint=fingerprint(panel, self.settings),
         )
         return Snapshot(
             exemplar_values=panel.demand[self.partition.exemplars],
@@ -264,15 +279,3 @@ def load(path: str | os.PathLike[str], *, similarity: Any = None) -> Grouping:
     if differences := settings.differences(grouping.settings):
         raise InputError(f"These groups need the similarity they were found by: {differences[0]}.")
     return replace(grouping, settings=settings)
-
-
-def _left_out(ids: pd.Index, reasons: np.ndarray) -> pd.DataFrame:
-    rows = np.flatnonzero(reasons != "")
-    return pd.DataFrame({"unique_id": ids[rows], "reason": pd.Series(reasons[rows], dtype=str)})
-
-
-def left_out_note(left_out: pd.DataFrame) -> str:
-    """A sentence that names the first few series left out for each reason."""
-    by_reason = left_out.groupby("reason", sort=False)["unique_id"]
-    listed = "; ".join(f"{some(ids, 3)} ({reason})" for reason, ids in by_reason)
-    return f"Left out {len(left_out):,} series that cannot be compared: {listed}."

@@ -1,5 +1,6 @@
 """The options that define a grouping, checked once and kept with the result."""
 
+import math
 from dataclasses import asdict, dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -12,7 +13,7 @@ from flockcast.panel import Calendar, Panel
 from flockcast.preprocess import Preprocessing
 from flockcast.similarity import Correlation, Similarity, resolve
 
-_COUNT_OPTIONS = ("n_groups", "preference", "quantile")
+COUNT_OPTIONS = ("n_groups", "preference", "quantile")
 _STEP_OPTIONS = ("difference", "seasonal", "log", "normalize")
 
 
@@ -37,7 +38,7 @@ class GroupSettings:
     def updated(self, **options: Any) -> "GroupSettings":
         """These settings with some of `fc.group`'s options changed. None means the default."""
         changes: dict[str, Any] = {}
-        if any(name in options for name in _COUNT_OPTIONS):
+        if any(name in options for name in COUNT_OPTIONS):
             changes |= self._count(options)
         if {"similarity", "radius", "max_lag"} & options.keys():
             changes["similarity"] = self._similarity(options)
@@ -53,20 +54,20 @@ class GroupSettings:
                 changes[name] = default if value is None else whole_number(name, value)
         for name in ("by", "pinned", "barred"):
             if name in options:
-                changes[name] = _listed(options[name])
-        known = {*_COUNT_OPTIONS, *_STEP_OPTIONS, *changes, "radius", "max_lag"}
+                changes[name] = listed(options[name])
+        known = {*COUNT_OPTIONS, *_STEP_OPTIONS, *changes, "radius", "max_lag"}
         if unknown := sorted(options.keys() - known):
             raise InputError(f"{unknown[0]!r} is not an option of fc.group. Check its spelling.")
         return replace(self, **changes)
 
     def _count(self, options: dict[str, Any]) -> dict[str, Any]:
-        given = {name: options[name] for name in _COUNT_OPTIONS if options.get(name) is not None}
+        given = {name: options[name] for name in COUNT_OPTIONS if options.get(name) is not None}
         if len(given) > 1:
             raise InputError(f"{' and '.join(given)} each set the group count. Give only one.")
         for name, value in given.items():
             if name == "n_groups":
                 given[name] = whole_number(name, value)
-            elif isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(value):
+            elif isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
                 raise InputError(
                     f"{name} must be one finite number, not {value!r:.60}. "
                     "To favour or rule out single series, use pinned or barred."
@@ -76,7 +77,7 @@ class GroupSettings:
             else:
                 given[name] = float(value)
         # A new way of setting the count displaces the old one.
-        return {name: given.get(name) for name in _COUNT_OPTIONS if given or name in options}
+        return {name: given.get(name) for name in COUNT_OPTIONS if given or name in options}
 
     def _similarity(self, options: dict[str, Any]) -> Similarity:
         spec = options.get("similarity", self.similarity.name)
@@ -98,6 +99,8 @@ class GroupSettings:
 
     def category_names(self, panel: Panel) -> np.ndarray:
         """Each series' value of `by` as text. A blank is a category like any other."""
+        if not self.by:
+            return np.full(len(panel), "")
         for name in self.by:
             if name not in panel.keys.columns:
                 choices = ", ".join(map(str, panel.keys.columns)) or "none"
@@ -111,7 +114,7 @@ class GroupSettings:
 
     def to_dict(self) -> dict[str, Any]:
         """Every option but the pinned and barred ids, as plain values."""
-        names = (*_COUNT_OPTIONS, "min_size", "season_length")
+        names = (*COUNT_OPTIONS, "min_size", "season_length")
         return {
             "similarity": self.similarity.settings(),
             **asdict(self.preprocessing),
@@ -119,16 +122,26 @@ class GroupSettings:
             "by": list(self.by),
         }
 
-    def differences(self, before: "GroupSettings") -> list[str]:
-        """The options, pins aside, that are not as in `before`."""
+    def differences(self, before: "GroupSettings", *, pins: bool = False) -> list[str]:
+        """The options that are not as in `before`, in words. Pins and bars count only if asked."""
         old, new = before.to_dict(), self.to_dict()
-        return [
-            f"{name} was {old[name]}, now {new[name]}" for name in new if old[name] != new[name]
-        ]
+        changed = [name for name in new if old[name] != new[name]]
+        words = [f"{name} was {_shown(old[name])}, now {_shown(new[name])}" for name in changed]
+        for name in ("pinned", "barred") if pins else ():
+            if set(map(str, getattr(before, name))) != set(map(str, getattr(self, name))):
+                words.append(f"other series are {name}")
+        return words
 
 
-def _listed(value: Any) -> tuple[Any, ...]:
-    """One name or several, without repeats."""
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        options = "".join(f" {name}={value[name]}" for name in value if name != "name")
+        return f"{value['name']}{options}"
+    return "not set" if value in (None, []) else str(value)
+
+
+def listed(value: Any) -> tuple[Any, ...]:
+    """One value or several, without repeats."""
     if value is None:
         return ()
     return tuple(dict.fromkeys(value)) if pd.api.types.is_list_like(value) else (value,)

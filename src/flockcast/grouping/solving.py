@@ -106,6 +106,7 @@ class Solver:
             barred=np.bincount(point_of[allowed], minlength=len(points)) == 0,
             weights=totals,
             bound=bound,
+            warn=False,
         )
         similarity = np.where(np.isnan(found.similarity), own, found.similarity)[point_of]
         search = Search(preference, bool(found.converged), int(found.n_iter), found.upper_bound)
@@ -125,7 +126,7 @@ def _twins(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     suspects = np.setdiff1d(suspects, np.union1d(problem.pinned, problem.barred))
     first, codes = everyone.copy(), problem.category_codes
     seen: dict[tuple[int, bytes], int] = {}
-    for row in suspects:
+    for row in suspects.tolist():
         first[row] = seen.setdefault((codes[row], bits[row].tobytes()), row)
     points, point_of = np.unique(first, return_inverse=True)
     return (

@@ -1,6 +1,6 @@
 """Refits that change an exemplar, or a member's group, only for a clear gain.
 
-Every series pays a margin for leaving its exemplar, and an exemplar for stepping down. That charges
+Every series pays a margin for leaving its exemplar, even to become one itself. That charges
 for a change in either direction, where a bonus for sitting exemplars would ratchet the count up.
 """
 
@@ -16,10 +16,11 @@ from flockcast.grouping.sizes import merge_small, rebalance, top_up
 from flockcast.grouping.solving import Choice, Solver, around
 
 # How far a steady refit may lie from a plain one, as shares of its coverage and its count.
-COVERAGE_TOLERANCE = 0.018
-COUNT_TOLERANCE = 0.09
+COVERAGE_TOLERANCE = 0.019
+COUNT_TOLERANCE = 0.099
 
-_WIDEST_MARGIN = 2.0  # in standard errors of a correlation
+_WIDEST_MARGIN = 3.0  # in standard errors
+_MEMBER_SHARE = 0.5  # of that margin moves one member, which upsets less than a new exemplar
 _HALVINGS = 5
 _OFFERS = 12  # candidate exemplars kept for each series
 _SAMPLE = 256
@@ -42,7 +43,7 @@ def steady(
     refit = _Refit.of(problem, settings, plain, labels, sitting)
     target = Partition.of(problem, plain).coverage
     floor = target - COVERAGE_TOLERANCE * abs(target)
-    best, low, high = plain, 0.0, _WIDEST_MARGIN * _standard_error(problem, plain.exemplars)
+    best, low, high = plain, 0.0, _WIDEST_MARGIN
     margin = high
     for _ in range(_HALVINGS + 1):
         choice = refit.at(margin)
@@ -56,17 +57,21 @@ def steady(
     return best
 
 
-def _standard_error(problem: Problem, exemplars: np.ndarray) -> float:
-    """1 / √T, on a scale that runs from a typical pair to a perfect match."""
+def _standard_errors(problem: Problem, exemplars: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """The noise in each series' `best` similarity: (1 − r²) / √T, as for a correlation r.
+
+    Any similarity is read as an r that is 0 for a typical pair and 1 for a perfect match.
+    """
     rng = np.random.default_rng(0)
     rows, columns = rng.permutation(len(problem))[:_SAMPLE], rng.permutation(exemplars)[:_SAMPLE]
     table = problem.source.block(rows, columns)
-    table = table[np.isfinite(table)]
+    table = table[np.isfinite(table) & (rows[:, None] != columns)]
     if not len(table):
-        return 0.0
-    perfect = np.append(problem.to_themselves(columns), table.max())
-    span = np.median(perfect[perfect >= np.median(table)]) - np.median(table)
-    return float(span / np.sqrt(problem.series.shape[1]))
+        return np.zeros(len(problem))
+    typical = float(np.median(table))
+    span = max(float(np.median(problem.to_themselves(columns))), table.max()) - typical
+    r = np.clip((best - typical) / max(span, 1e-12), 0, 1)
+    return span * (1 - r**2) / np.sqrt(problem.series.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +87,7 @@ class _Refit:
     cells: tuple[np.ndarray, np.ndarray]
     offers: np.ndarray  # the similarity in each cell
     leaving: np.ndarray  # whether a cell takes its series from an exemplar that is still there
+    errors: np.ndarray  # (m,) each series' unit of margin
 
     @classmethod
     def of(
@@ -104,7 +110,10 @@ class _Refit:
         kept = np.isfinite(scores) & (columns != everyone[:, None])
         rows, columns = np.nonzero(kept)[0], columns[kept]
         leaving = (home[rows] >= 0) & (columns != home[rows])
-        parts = labels, sitting, candidates, (rows, columns), scores[kept], leaving
+        errors = _standard_errors(
+            problem, plain.exemplars, np.where(kept, scores, -np.inf).max(axis=1)
+        )
+        parts = labels, sitting, candidates, (rows, columns), scores[kept], leaving, errors
         return cls(problem, settings, plain, *parts)
 
     def at(self, margin: float) -> Choice:
@@ -112,27 +121,30 @@ class _Refit:
         problem, min_size = self.problem, self.settings.min_size
         choice = around(problem, self._exemplars(margin))
         choice = rebalance(problem, choice, min_size)
-        choice = top_up(problem, self._hold_members(choice, margin), min_size)
+        choice = top_up(problem, self._hold_members(choice, _MEMBER_SHARE * margin), min_size)
         return choice._replace(search=self.plain.search)
 
     def _exemplars(self, margin: float) -> np.ndarray:
         from scipy.sparse import csr_matrix
 
         problem, count = self.problem, len(self.plain.exemplars)
-        table = csr_matrix((self.offers - margin * self.leaving, self.cells), (len(problem),) * 2)
+        table = csr_matrix(
+            (self.offers - margin * self.errors[self.cells[0]] * self.leaving, self.cells),
+            (len(problem),) * 2,
+        )
         barred = np.setdiff1d(np.arange(len(problem)), self.candidates)
         solver = Solver.over(replace(problem, barred=barred), table)
-        charges = np.full(len(problem), EXTRA * margin)
-        charges[self.sitting[self.sitting >= 0]] = (1 - EXTRA) * margin
+        charges = margin * self.errors
+        charges[self.sitting[self.sitting >= 0]] = 0
         if self.settings.n_groups is None:
             preference = self.plain.search.preference
-            choice = solver.solve(preference=preference, charges=charges, bound=BOUND)
+            choice = solver.solve(preference=preference, charges=charges, bound=False)
             choice = merge_small(problem, choice, self.settings.min_size)
             slack = int(COUNT_TOLERANCE * count)
             if abs(len(choice.exemplars) - count) <= slack:
                 return choice.exemplars
             count += slack if len(choice.exemplars) > count else -slack
-        return solver.solve(n_groups=count, charges=charges, bound=BOUND).exemplars
+        return solver.solve(n_groups=count, charges=charges, bound=False).exemplars
 
     def _hold_members(self, choice: Choice, margin: float) -> Choice:
         """Keep each series in its group, under a new exemplar too, unless it gains `margin`."""
@@ -148,10 +160,6 @@ class _Refit:
         home[exemplars] = -1
         home[home == choice.labels] = -1
         at_home = self.problem.to_exemplars(home, exemplars)
-        stay = at_home + margin >= choice.similarity
+        stay = at_home + margin * self.errors >= choice.similarity
         labels = np.where(stay, home, choice.labels)
         return Choice(exemplars, labels, np.where(stay, at_home, choice.similarity))
-
-
-EXTRA = 1
-BOUND = False

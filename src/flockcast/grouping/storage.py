@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 FORMAT, VERSION = "flockcast grouping", 1
 _MANIFEST = "manifest.json"
-_PLAIN_FIELDS = ("next_group_id", "action", "comparable")
+_PLAIN_FIELDS = ("next_group_id", "action", "reason", "comparable")
 _PARTITION_ARRAYS = ("labels", "exemplars", "lags", "similarity")
 _SNAPSHOT_ARRAYS = ("exemplar_values", "exemplar_categories", "checksums", "poor")
 # What zipfile, json, numpy and pandas raise on bytes that are not as they were written.

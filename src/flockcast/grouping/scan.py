@@ -1,0 +1,89 @@
+"""The group count and coverage that each preference gives, from one set of neighbour lists."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.grouping.constraints import pose, require_series
+from flockcast.grouping.partition import Partition, choose_with
+from flockcast.grouping.settings import COUNT_OPTIONS, GroupSettings, listed
+from flockcast.grouping.solving import Solver
+from flockcast.panel import as_panel
+from flockcast.runtime.blocks import using
+from flockcast.runtime.progress import track
+from flockcast.runtime.views import Plottable
+
+_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
+# Even the lowest quantile can give many groups, so the scan also multiplies an exemplar's price.
+_PRICES = (2, 4, 8)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PreferenceScan(Plottable):
+    """One grouping's figures for each preference, in ascending order of preference."""
+
+    table: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """`quantile, preference, n_groups, coverage, median_size, small_groups, converged`.
+
+        `quantile` is NaN for a preference given as a number. `small_groups` counts those with
+        one or two members.
+        """
+        return self.table.copy()
+
+    def __repr__(self) -> str:
+        return f"PreferenceScan\n{self.table.to_string(index=False, float_format='{:.3f}'.format)}"
+
+
+def preference_scan(
+    data: Any,
+    *,
+    quantiles: Iterable[float] | None = None,
+    preferences: Iterable[float] | None = None,
+    client: Any = None,
+    **options: Any,
+) -> PreferenceScan:
+    """Group `data` at several preferences, to help choose one. Series are compared only once.
+
+    quantiles, preferences: the values to try. By default, six quantiles and three lower
+        preferences.
+    options: those of `fc.group` that do not set the count.
+    """
+    if fixed := [name for name in COUNT_OPTIONS if options.get(name) is not None]:
+        raise InputError(
+            f"A scan varies the count, so it takes no {fixed[0]}. Give quantiles or preferences."
+        )
+    settings, panel = GroupSettings().updated(**options), as_panel(data)
+    by_default = quantiles is None and preferences is None
+    asked = {"quantile": _QUANTILES if by_default else quantiles, "preference": preferences}
+    trials = [settings.updated(**{name: value}) for name in asked for value in listed(asked[name])]
+    if not trials:
+        raise InputError("There is nothing to scan. Give at least one quantile or preference.")
+    with using(client):
+        problem = pose(panel, settings)
+        require_series(panel.ids, problem.reasons)
+        solver = Solver.of(problem)
+        if by_default:
+            perfect = float(np.median(problem.to_themselves(np.arange(len(problem)))))
+            price = abs(perfect - solver.quantile(0.5))
+            trials += [replace(settings, preference=perfect - price * times) for times in _PRICES]
+        rows = [_figures(solver, trial) for trial in track(trials, "Scanning", len(trials))]
+    return PreferenceScan(pd.DataFrame(rows).sort_values("preference", ignore_index=True))
+
+
+def _figures(solver: Solver, settings: GroupSettings) -> dict[str, Any]:
+    found = Partition.of(solver.problem, choose_with(solver, settings))
+    return {
+        "quantile": np.nan if settings.quantile is None else settings.quantile,
+        "preference": found.search.preference,
+        "n_groups": len(found.exemplars),
+        "coverage": found.coverage,
+        "median_size": float(np.median(found.sizes)),
+        "small_groups": int((found.sizes <= 2).sum()),
+        "converged": found.search.converged,
+    }

@@ -1,0 +1,173 @@
+"""The weekly job: keep one saved grouping up to date, regrouping only when it must."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.grouping.changes import find_events
+from flockcast.grouping.concerns import warn_about, with_notes
+from flockcast.grouping.fitting import fit_strictly, group_quietly
+from flockcast.grouping.monitoring import Drift, fingerprint, measure_drift
+from flockcast.grouping.partition import Partition
+from flockcast.grouping.placement import Placement, follow, on_rhythm
+from flockcast.grouping.result import Grouping, load
+from flockcast.panel import Panel, as_panel
+from flockcast.panel.wording import some
+from flockcast.runtime.blocks import using
+
+
+@dataclass(frozen=True, eq=False)
+class StateUpdate:
+    """What `update_state` did.
+
+    grouping: the groups of the data's series.
+    action: "created", "unchanged", "assigned" or "refitted".
+    drift: the earlier groups on this data, where that decided between the last two.
+    """
+
+    grouping: Grouping
+    action: str
+    drift: Drift | None
+    path: Path
+
+    def save(self) -> None:
+        """Write the state file, unless nothing has changed."""
+        if self.action != "unchanged":
+            self.grouping.save(self.path)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables for BI tools, by name. Their columns are the same under every option."""
+        grouping = self.grouping
+        grouped = grouping.partition.labels >= 0
+        groups = grouping.to_frame().assign(
+            lag=grouping.partition.lags[grouped], poor_fit=grouping.snapshot.poor[grouped]
+        )
+        return {
+            "groups": groups,
+            "exemplars": grouping.summary(),
+            "churn": grouping.churn,
+            "runs": grouping.history,
+            "left_out": grouping.left_out,
+        }
+
+
+def update_state(
+    path: str | os.PathLike[str],
+    data: Any,
+    *,
+    refit: bool = False,
+    save: bool = True,
+    client: Any = None,
+    **options: Any,
+) -> StateUpdate:
+    """Create the grouping saved at `path`, or bring it up to date with `data`.
+
+    Known series keep their groups and new ones are assigned. There is a steady refit only when one
+    is due, an option has changed, or `refit` asks. A second call on the same data changes nothing.
+
+    options: those of `fc.group`. One that is absent or None stays as it was saved.
+    save: False leaves the writing to the result's `.save()`.
+    """
+    path, panel = Path(path), as_panel(data)
+    options = {name: value for name, value in options.items() if value is not None}
+    with using(client):
+        if path.exists():
+            update = StateUpdate(*_advance(load(path), panel, refit, options), path)
+        else:
+            update = StateUpdate(fit_strictly(panel, None, options), "created", None, path)
+        if save:
+            update.save()
+    warn_about(update.grouping)
+    return update
+
+
+def _advance(
+    saved: Grouping, panel: Panel, asked: bool, options: dict[str, Any]
+) -> tuple[Grouping, str, Drift | None]:
+    settings, drift = saved.settings.updated(**options), None
+    if changed := settings.differences(saved.settings, pins=True):
+        reason = "; ".join(changed)
+    else:
+        saved = replace(saved, settings=settings)  # brings back a similarity of the user's own
+        same_data = fingerprint(panel, settings) == saved.snapshot.run.fingerprint
+        if same_data and not (asked and saved.action == "assigned"):
+            same = replace(saved, ids=panel.ids, calendar=panel.calendar, panel=panel)
+            return same, "unchanged", None
+        reason = "asked for"
+    if not asked:
+        _check_succession(saved, panel)
+    if not (asked or changed):
+        placement = follow(saved, panel)
+        drift = measure_drift(saved, panel, placement)
+        if not drift.refit_due:
+            return _carried(saved, panel, placement, drift), "assigned", drift
+        reason = "; ".join(drift.reasons)
+    # A job that repeats its options each week must outlive a pinned series.
+    fresh = {
+        name: value
+        for name, value in options.items()
+        if name not in ("pinned", "barred")
+        or getattr(settings, name) != getattr(saved.settings, name)
+    }
+    return replace(fit_strictly(panel, saved, fresh), reason=reason), "refitted", drift
+
+
+def _check_succession(saved: Grouping, panel: Panel) -> None:
+    """Refuse data that looks like the wrong file, since the state would be lost to it."""
+    remedy = "Check the file, use another state, or ask for a refit."
+    if on_rhythm(panel, saved.calendar).calendar.dates[-1] < saved.calendar.dates[-1]:
+        raise InputError(
+            f"This data ({panel.calendar.span}) ends before the data that the state last saw "
+            f"({saved.snapshot.run.last_date}). {remedy}"
+        )
+    if (saved.labels_for(panel.ids) < 0).all():
+        raise InputError(
+            f"This data has none of the state's series: its ids are {some(panel.ids, 3)}, and the "
+            f"state's are {some(saved.ids, 3)}. {remedy}"
+        )
+
+
+def carry(grouping: Grouping, panel: Panel) -> Grouping:
+    """The same groups on `panel`, with its new series assigned. It raises no warning.
+
+    Groups cannot go on without their exemplars, so if `panel` lacks one this is a steady refit.
+    """
+    rows = panel.ids.get_indexer(grouping.exemplars)
+    season = grouping.settings.season(panel.calendar)
+    scaling = grouping.settings.preprocessing.fit(panel.demand[rows], season)
+    if not grouping.n_groups or (rows < 0).any() or not scaling.usable.all():
+        return group_quietly(panel, previous=grouping)
+    placement = follow(grouping, panel)
+    return _carried(grouping, panel, placement, measure_drift(grouping, panel, placement))
+
+
+def _carried(old: Grouping, panel: Panel, placement: Placement, drift: Drift) -> Grouping:
+    found = Partition(
+        placement.labels,
+        np.asarray(panel.ids.get_indexer(old.exemplars)),
+        placement.lags,
+        placement.similarity,
+        placement.reasons,
+        old.partition.has_lags,
+        old.partition.search._replace(upper_bound=None),
+    )
+    new = Grouping(
+        panel.ids,
+        panel.calendar,
+        old.settings,
+        found,
+        old.group_ids,
+        old.next_group_id,
+        action="assigned",
+        earlier_runs=old.runs,
+        panel=panel,
+    )
+    baseline = old.snapshot.baseline
+    baseline = baseline._replace(turnover=baseline.turnover + drift.n_new + drift.n_gone)
+    snapshot = new.take_snapshot(placement.poor(baseline.fit), baseline)
+    return with_notes(replace(new, events=find_events(old, new), stored=snapshot))

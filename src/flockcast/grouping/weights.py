@@ -1,0 +1,59 @@
+"""How much each series counts when representatives are chosen."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.panel import Panel
+from flockcast.panel.wording import some
+
+
+def series_weights(panel: Panel, spec: Any, rows: np.ndarray) -> np.ndarray:
+    """Each series' share of the total weight of `rows`, shaped like `rows`."""
+    if spec is None:
+        return np.full(len(rows), 1 / len(rows))
+    if isinstance(spec, str):
+        given = _named(panel, spec)
+    elif isinstance(spec, Mapping | pd.Series):
+        by_id = dict(spec.items())
+        given = [by_id.get(name, np.nan) for name in panel.ids]
+    else:
+        given = spec
+    if np.shape(given) != (len(panel),):
+        raise InputError(
+            f"weights must be a name, a Series by id, or one number for each of the {len(panel):,} "
+            f"series, but its shape is {np.shape(given)}."
+        )
+    weights = pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(float, na_value=np.nan)[
+        rows
+    ]
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise InputError(
+            f"The weight of {some(panel.ids[rows[bad]], 3)} is missing, negative or not a number. "
+            "Give every series a weight of 0 or more."
+        )
+    if not weights.any():
+        raise InputError("Every weight is 0. Give some series a weight above 0.")
+    return weights / weights.sum()
+
+
+def _named(panel: Panel, name: str) -> Any:
+    """A column of the data if there is one of that name, and otherwise volume or revenue."""
+    if name in panel.keys.columns:
+        return panel.keys[name].array
+    if name in panel.covariates:
+        return np.nansum(panel.covariates[name], axis=1)
+    if name == "volume":
+        return np.nansum(np.abs(panel.values), axis=1)
+    if name == "revenue" and "price" in panel.covariates:
+        return np.nansum(np.abs(panel.values * panel.covariates["price"]), axis=1)
+    if name == "revenue" and "price" in panel.keys.columns:
+        return _named(panel, "volume") * pd.to_numeric(panel.keys["price"], errors="coerce").array
+    needs = "a column named 'revenue' or 'price'" if name == "revenue" else "a column of that name"
+    raise InputError(
+        f"weights={name!r} needs {needs}. Use 'volume', or one of this data's columns: "
+        f"{some([*panel.keys.columns, *panel.covariates])}."
+    )
