@@ -101,4 +101,5 @@ def _medoid(problem: Problem, members: np.ndarray) -> int:
     parts = spans(len(members), max(16, 2**19 // len(members)))
     sums = column_sums(parts[0]) if len(parts) == 1 else sum(map_threads(column_sums, parts))
     score = np.where(problem.barred[members], -np.inf, sums + problem.preference[members])
-    return members[score.argmax()]
+    # Ties go to the lowest index, whichever way rounding has tipped them.
+    return members[(score >= score.max() - problem.tolerance).argmax()]

@@ -14,23 +14,28 @@ from flockcast.solver.solution import Solution
 
 def conclude(problem: Problem, votes: Votes, *, polish: bool, bound: bool) -> Solution:
     """Polish, or else take scikit-learn's last step: each group's medoid becomes its exemplar."""
-    chosen, upper_bound = (votes.chosen | problem.pinned) & ~problem.barred, None
+    chosen = (votes.chosen | problem.pinned) & ~problem.barred
     if polish:
-        chosen, upper_bound = refine(problem, chosen, bound)
-    elif problem.count:
+        return describe(problem, votes, *refine(problem, chosen, bound))
+    if problem.count:
         chosen = resize(graph_around(problem, chosen), chosen, problem.count)
-    owner, similarity = assign(problem, chosen)
+    owner, _ = assign(problem, chosen)
     if not problem.count and (alone := (owner < 0) & ~problem.barred).any():
         chosen = chosen | alone
-        owner, similarity = assign(problem, chosen)
+        owner, _ = assign(problem, chosen)
+    return describe(problem, votes, medoids(problem, chosen, owner), None)
+
+
+def describe(
+    problem: Problem, votes: Votes, chosen: np.ndarray, upper_bound: float | None
+) -> Solution:
+    """The solution with these exemplars."""
+    owner, similarity = assign(problem, chosen)
     if (owner < 0).any():
         raise InputError(
             f"No answer was found that gives point {owner.argmin()} an exemplar. Allow more pairs, "
             "bar fewer points, or ask for more groups."
         )
-    if not polish:
-        chosen = medoids(problem, chosen, owner)
-        owner, similarity = assign(problem, chosen)
     exemplars, net = np.flatnonzero(chosen), net_similarity(problem, chosen, similarity)
     preference = problem.preference + votes.shift
     return Solution(

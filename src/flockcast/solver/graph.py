@@ -104,9 +104,22 @@ def graph_around(problem: Problem, chosen: np.ndarray, margin: float = 1.5) -> G
 
 def _penalty(problem: Problem, lists: Lists, depth: np.ndarray, near: Nearest) -> float:
     """A value so low that no gain elsewhere makes up for leaving one point without an exemplar."""
-    listed = depth > 0
-    ends = lists.value[np.array([lists.start, lists.start + depth - 1])[:, listed]]
-    far = near.similarity * problem.weight[:, None]
-    values = [(ends * problem.weight[listed]).ravel(), far[far > -np.inf], problem.preference]
-    low, high = (extreme(np.concatenate(values)) for extreme in (np.min, np.max))
-    return float(low - (problem.n + 1) * (high - low or 1.0))
+    rows = np.flatnonzero(depth)
+    far = near.similarity[near.similarity > -np.inf]
+    ends = lists.value[np.array([lists.start, lists.start + depth - 1])[:, rows]]
+    values = np.concatenate([ends.ravel(), far])
+    if _stands_out(values):
+        # A value such as -1e30 is meant to forbid, and sums with it would keep no other digit.
+        every = np.concatenate([far, *(lists.value[lists.start[i] :][: depth[i]] for i in rows)])
+        values = every[every > every.min()] if _stands_out(every) else values
+    size = max(
+        float(np.abs(values).max(initial=0)) * float(problem.weight.max()),
+        float(np.abs(problem.preference).max()),
+    )
+    return -2 * (problem.n + 2) * min(size or 1.0, 1e250)
+
+
+def _stands_out(values: np.ndarray) -> bool:
+    """Whether the lowest value dwarfs all the others."""
+    lowest = values.min(initial=0)
+    return bool(np.abs(values[values > lowest]).max(initial=0) < -1e-5 * lowest)

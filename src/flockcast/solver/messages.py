@@ -26,6 +26,11 @@ class Schedule:
     convergence_iter: int
     retries: int
 
+    @property
+    def can_settle(self) -> bool:
+        """Whether a run is allowed enough sweeps to count as settled."""
+        return self.max_iter > self.convergence_iter
+
 
 @dataclass(frozen=True)
 class Votes:
@@ -130,13 +135,13 @@ def _settle(run: Run, schedule: Schedule) -> Votes:
 
 def pass_messages(problem: Problem, schedule: Schedule) -> Votes:
     """The exemplars that the messages vote for."""
-    scale = problem.scale
-    huge = 1e6 * scale * problem.n
+    # Stands for infinity, which would turn differences of messages into NaN.
+    huge = 1e6 * problem.n * min(float(problem.stakes.max(initial=0)) or 1.0, 1e250)
     noise = np.random.default_rng(0).random(problem.n)
     jitter = 1e-5 if _has_ties(problem.neighbours.lists) else 1e-12
-    for _ in range(1 + schedule.retries * (schedule.max_iter > schedule.convergence_iter)):
+    for _ in range(1 + schedule.retries * schedule.can_settle):
         # Exact ties keep messages in balance for ever, so preferences are lowered by a hair.
-        preference = problem.preference - jitter * scale * noise
+        preference = problem.preference - jitter * problem.scale * noise
         lowest = preference.min()
         preference[problem.pinned], preference[problem.barred] = huge, lowest - huge
         votes = _settle(Run(problem, preference, lowest - 2 * huge, schedule.damping), schedule)

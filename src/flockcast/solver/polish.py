@@ -131,13 +131,9 @@ def improve(
         # A tolerance below the rounding in sums of fallbacks would let moves cycle.
         least = max(tolerance, 1e-13 * -graph.fallback.min())
         work += _search(graph, standing, fixed, least, clock, np.arange(n + 2), np.zeros(n + 1))
-        if clock[1] >= n:
-            break
-        value = top.sum()
-        if value <= reached and clock[1] == 0:
-            break
-        reached = value
-    return standing, work
+        if clock[1] >= n or not top.sum() > reached:
+            return standing, work
+        reached = top.sum()
 
 
 def resize(graph: Graph, chosen: np.ndarray, count: int) -> np.ndarray:

@@ -29,19 +29,30 @@ class Problem:
         return self.neighbours.n
 
     @cached_property
-    def scale(self) -> float:
-        """A typical stake in one point's choice, which a few extreme entries do not move."""
+    def stakes(self) -> np.ndarray:
+        """How far preferences lie from the best similarities, where they differ at all."""
         start, length, _, _, value = self.neighbours.lists
         listed = length > 0
-        best = value[start[listed]] * self.weight[listed]
-        stakes = np.abs(best - self.preference[listed])
-        stakes = stakes[stakes > 0]
-        return float(np.partition(stakes, len(stakes) // 2)[len(stakes) // 2]) if len(stakes) else 1
+        stakes = np.abs(value[start[listed]] * self.weight[listed] - self.preference[listed])
+        return stakes[stakes > 0]
+
+    @cached_property
+    def scale(self) -> float:
+        """The size of a typical choice, which neither extreme entries nor preferences inflate."""
+        start, length, _, _, value = self.neighbours.lists
+        places = start + np.minimum([[0], [8]], length - 1)
+        sizes = np.abs(value[places[:, length > 0]]).max(initial=0) * self.weight.max()
+        typical = (
+            np.partition(self.stakes, len(self.stakes) // 2)[len(self.stakes) // 2]
+            if len(self.stakes)
+            else 1.0
+        )
+        return float(min(typical, sizes or typical))
 
     @property
     def tolerance(self) -> float:
-        """The least gain that counts as one."""
-        return 1e-9 * self.scale
+        """The least gain that counts: above float32's rounding, so ties fall alike in float64."""
+        return 1e-6 * self.scale
 
 
 def pose(

@@ -10,6 +10,7 @@ from flockcast.solver.polish import Standing, improve, resize
 from flockcast.solver.problem import Problem
 
 ROUNDS = 20
+OUT_OF_SIGHT = 0.05
 STEPS = 25  # of the relaxation, in a turn
 TURNS = 12
 FIRST_RESTART = 4
@@ -40,9 +41,14 @@ def polished(problem: Problem, chosen: np.ndarray) -> tuple[Graph, Standing]:
         start = resize(graph, chosen, problem.count) if problem.count else chosen
         standing, _ = improve(graph, start, problem.count > 0, problem.tolerance)
         # If every row reaches its second exemplar, the moves were priced as on the whole table.
-        if (standing.backup >= graph.floor).all() or (standing.chosen == chosen).all():
+        if (standing.backup >= graph.floor).all():
             break
-        chosen = standing.chosen
+        previous, chosen = chosen, standing.chosen
+        if (standing.top < graph.floor).mean() > OUT_OF_SIGHT:
+            # Groups are larger than rows are long, so a swap's gain is mostly out of sight.
+            chosen = medoids(problem, chosen, assign(problem, chosen)[0])
+        if (chosen == previous).all():
+            break
     return graph, standing
 
 

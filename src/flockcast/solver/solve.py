@@ -1,6 +1,7 @@
 """The solver's entry point."""
 
 import warnings
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 from flockcast.errors import ConvergenceWarning, InputError, NotConvergedError, whole_number
 from flockcast.runtime.blocks import serial_blas, using
 from flockcast.similarity.source import Source
-from flockcast.solver.conclusion import conclude
+from flockcast.solver.conclusion import conclude, describe
 from flockcast.solver.count import votes_for_count
-from flockcast.solver.messages import Schedule, pass_messages
+from flockcast.solver.evident import among_equals, single_exemplar
+from flockcast.solver.messages import Schedule, Votes, pass_messages
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.problem import pose
 from flockcast.solver.solution import Solution
@@ -112,14 +114,23 @@ def solve(
     **options: Any,
 ) -> Solution:
     """Pass messages and conclude. `polish=None` polishes only if the messages never settle."""
+    source = table.source if isinstance(table, Neighbours) else table
     plain = all(option is None for option in options.values())
-    if plain and isinstance(table, DenseTable) and (alike := table.common_value()) is not None:
+    if plain and isinstance(source, DenseTable) and (alike := source.common_value()) is not None:
         level = alike if preference is None else preference
         if isinstance(level, float | int) and np.isfinite(level):
-            return _among_equals(table.n, alike, float(level), schedule, bool(polish and bound))
+            certify = bool(polish and bound)
+            return among_equals(source.n, alike, float(level), schedule.damping, certify)
     neighbours = table if isinstance(table, Neighbours) else Neighbours(table)
     problem = pose(neighbours, preference, **options)
-    votes = (votes_for_count if problem.count else pass_messages)(problem, schedule)
+    if problem.count:
+        votes = votes_for_count(problem, schedule)
+    elif schedule.can_settle and (only := single_exemplar(problem)) is not None:
+        votes = Votes(np.arange(problem.n) == only, True, schedule.damping, np.zeros(0, int))
+        solution = describe(problem, votes, votes.chosen, None)
+        return replace(solution, upper_bound=solution.net_similarity if polish and bound else None)
+    else:
+        votes = pass_messages(problem, schedule)
     if polish is False and not votes.converged:
         raise NotConvergedError(
             f"{_unsettled(len(votes.trace), votes.damping)} Raise max_iter, or use polish=True."
@@ -129,22 +140,3 @@ def solve(
 
 def _unsettled(sweeps: int, damping: float) -> str:
     return f"The messages had not settled after {sweeps} sweeps at damping {damping:g}."
-
-
-def _among_equals(n: int, alike: float, level: float, schedule: Schedule, bound: bool) -> Solution:
-    """With all pairs alike there is nothing to pass messages about: one group is best, or `n`."""
-    points = np.arange(n)
-    count = n if level > alike else 1
-    net = count * level + (n - count) * alike
-    return Solution(
-        exemplars=points[:count],
-        labels=points % count,
-        converged=True,
-        n_iter=0,
-        net_similarity=net,
-        upper_bound=net if bound else None,
-        preference=level,
-        similarity=np.where(points < count, np.nan, alike),
-        trace=points[:0],
-        damping=schedule.damping,
-    )
