@@ -19,7 +19,10 @@ _SHAPES = "Give one shaped (n_series, n_times) or (n_series, n_times, 1)."
 def _rectangular(source: Any) -> np.ndarray:
     """Series of unequal length are padded at the end, as tslearn does."""
     if isinstance(source, list | tuple) and len({np.shape(row) for row in source}) > 1:
-        return pd.DataFrame([np.ravel(row) for row in source]).to_numpy()
+        rows = [np.asarray(row, float).ravel() for row in source]
+        periods = max(map(len, rows))
+        check_size(len(rows), periods)
+        return np.array([np.pad(r, (0, periods - len(r)), constant_values=np.nan) for r in rows])
     return np.asanyarray(source)
 
 
@@ -28,7 +31,8 @@ def read_array(source: Any, options: ReadOptions) -> Panel:
     for name in ("id_col", "time_col", "target_col", "stockout_col", "freq", "aggregate", "sheet"):
         if getattr(options, name) not in (None, ()):
             raise InputError(
-                f"An array has no columns or dates, so {name} does not apply. Leave it out, or give a frame."
+                f"An array has no columns or dates, so {name} does not apply. "
+                "Leave it out, or give a frame."
             )
     try:
         array = _rectangular(source)

@@ -41,7 +41,7 @@ def localize(wall: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
 
 
 def date_run(first: pd.Timestamp, freq: str, periods: int) -> pd.DatetimeIndex:
-    """`periods` dates from `first` on, in its zone and as far past the anchor of `freq` as it is."""
+    """`periods` dates from `first` on, in its zone, and as far past their anchors as it is."""
     offset = to_offset(freq)
     if follows_clock(offset):
         return pd.date_range(first, periods=periods, freq=offset, unit=first.unit)

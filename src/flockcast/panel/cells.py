@@ -1,13 +1,14 @@
 """Move rows into the cells of a series × period array."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.summary import gap_count
+from flockcast.panel.table import Table
 
 _SMALL_COUNT = 10
 _SAMPLE_CELLS = 100_000
@@ -18,35 +19,25 @@ class Cells:
     """Where each row of a table goes in an array of `shape`."""
 
     shape: tuple[int, int]
-    flat: np.ndarray | None  # None where the rows are the cells, in order
-    present: np.ndarray | None  # the cells that have a row; None for all
-    shared: bool  # whether some cell has several rows
+    flat: np.ndarray  # each row's cell
+    present: np.ndarray | None = None  # the cells that have a row; None for all
+    shared: bool = False  # whether some cell has several rows
+    in_order: bool = False  # whether the rows are just the cells, one after another
 
     @classmethod
     def of(cls, rows: np.ndarray, periods: np.ndarray, shape: tuple[int, int]) -> "Cells":
         flat = rows * np.int32(shape[1])  # the limit on cells keeps this within int32
         flat += periods
         if len(flat) == shape[0] * shape[1] and (flat[1:] > flat[:-1]).all():
-            return cls(shape, None, None, False)
+            return cls(shape, flat, in_order=True)
         present = np.zeros(shape, bool)
         present.ravel()[flat] = True
-        filled = np.count_nonzero(present)
+        filled = int(np.count_nonzero(present))
         return cls(shape, flat, None if filled == present.size else present, filled < len(flat))
-
-    def refuse_repeats(self, describe: Callable[[int, int], str]) -> None:
-        """`describe` words the first two rows that share a cell."""
-        assert self.flat is not None
-        order = np.argsort(self.flat, kind="stable")
-        second = int(order[1:][np.diff(self.flat[order]) == 0].min())
-        raise InputError(
-            f"{describe(int(np.argmax(self.flat == self.flat[second])), second)}. "
-            'To add such rows up, give aggregate="sum". If they are different series, '
-            "name every key column with id_col."
-        )
 
     def spread(self, column: np.ndarray, aggregate: str | None = None) -> np.ndarray:
         """A new array with `column` in its cells. One without a row has NaN, or 0 if it cannot."""
-        if self.flat is None:
+        if self.in_order:
             return column.reshape(self.shape).copy()
         size = self.shape[0] * self.shape[1]
         if not self.shared:
@@ -58,6 +49,21 @@ class Cells:
         cells = np.bincount(self.flat[known], column[known], size).astype(float, copy=False)
         cells[counts == 0] = np.nan
         return (cells / np.maximum(counts, 1) if aggregate == "mean" else cells).reshape(self.shape)
+
+
+def first_repeat(places: np.ndarray) -> tuple[int, int] | None:
+    """The first two rows that share one of `places`. A place of -1 is nowhere."""
+    repeats = pd.Index(places).duplicated() & (places >= 0)
+    second = int(repeats.argmax())
+    return (int(np.argmax(places == places[second])), second) if repeats.any() else None
+
+
+def repeated_rows(what: str, table: Table, pair: tuple[int, int]) -> InputError:
+    """The error for two rows that belong in one cell."""
+    return InputError(
+        f"{what} twice, in {table.row(pair[0])} and {table.row(pair[1])}. To add such rows up, "
+        'give aggregate="sum". If they are different series, name every key column with id_col.'
+    )
 
 
 def _are_small_counts(values: np.ndarray) -> bool:
@@ -104,6 +110,6 @@ def settle_absent(
         and not (present[:, 1:] & present[:, :-1]).any()
     ):
         raise InputError(
-            "No series has two periods in a row, so their dates do not line up, as when weeks end on "
+            "No series has two periods in a row, so their dates do not line up, as if weeks end on "
             'different days. Give a freq such as "W" with aggregate="sum", or missing="unknown".'
         )

@@ -11,8 +11,11 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.calendar import show_time
+from flockcast.panel.options import ReadOptions
 from flockcast.panel.rhythm import fill_ratio
-from flockcast.panel.table import plain
+from flockcast.panel.table import Table, plain
+
+STEP = "(?:d|day|w|wk|week|t|p|period|m|month)[ _]?"  # before the number, in "d_7"
 
 _UNIT = pd.to_datetime(["2000-01-01"]).unit  # what this pandas makes of text
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
@@ -118,6 +121,10 @@ class TimeParser:
     weeks: str | None = None
     from_text: bool = False  # a file has no types, so a number may stand for a date
 
+    @classmethod
+    def of(cls, name: str, table: Table, options: ReadOptions) -> "TimeParser":
+        return cls(name, table.notes, options.dayfirst, options.weeks, table.kind != "frame")
+
     def parse(self, values: pd.Index) -> pd.Index:
         """Dates or Int64 steps for distinct `values`, missing where one cannot be read."""
         if isinstance(values, pd.CategoricalIndex):
@@ -139,9 +146,7 @@ class TimeParser:
             and not text.str.fullmatch(r"\d\d?\.\d{4}|\d{4}\.\d\d").any()
         ):
             return self._from_numbers(numbers)
-        steps = text.str.extract(
-            r"(?i)^\s*(?:d|day|w|wk|week|t|p|period|m|month)[ _]?(\d{1,9})\s*$"
-        )[0]
+        steps = text.str.extract(rf"(?i)^\s*{STEP}(\d{{1,9}})\s*$")[0]
         if steps.notna().mean() >= 0.5:
             return pd.Index(pd.to_numeric(steps), dtype="Int64")
         return self._from_text(text)
@@ -155,7 +160,8 @@ class TimeParser:
         text, dated = whole.astype(str).astype(object), self._is_named("date", "datum", "stamp")
 
         def mostly(low: float, high: float) -> bool:
-            return bool(figures.between(low, high).mean() >= 0.5)
+            outside = (~figures.dropna().between(low, high)).sum()
+            return bool(outside <= max(0.02 * len(figures), len(figures) > 3))
 
         if (
             mostly(1800_01_01, 2299_12_31)
@@ -234,6 +240,14 @@ class TimeParser:
     def _in_order(self, words: pd.Series, written: pd.Series) -> pd.Series:
         """Dates such as 01/02/2026, in the one order of day and month that makes sense."""
         readings = {True: _dates(words, "%d %m %Y"), False: _dates(words, "%m %d %Y")}
+        if self.dayfirst is None and not written.str.contains(r"\d{4}").any():
+            year_first = _dates(written.str.replace(r"\D+", " ", regex=True), "%y %m %d")
+            fills = [
+                fill_ratio(days) * days.notna().all() for days in (year_first, *readings.values())
+            ]
+            if fills[0] >= 0.9 > max(fills[1:]):
+                self.notes.append("Read the dates with the year first.")
+                return year_first
         if self.dayfirst is None and not readings[True].equals(readings[False]):
             unread = {first: dates.isna().sum() for first, dates in readings.items()}
             regular = [first for first, dates in readings.items() if fill_ratio(dates) >= 0.9]

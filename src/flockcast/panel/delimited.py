@@ -16,24 +16,25 @@ from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.table import Table, header_position, is_blank, under_header
 from flockcast.panel.wording import quoted
+from flockcast.runtime.memory import require
 
 # Offered every code page, the detector takes the few accents of a sales file for rare ones.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _ENCODINGS += ["cp1252", "cp1251", "cp932", "cp949", "gb18030"]
-_BLOCK = 2**16
+_BLOCK, _MARGIN = 2**16, 2**10
 _HEAD_BYTES, _HEAD_ROWS = 2**22, 100
 
 
 def _words(data: bytes) -> bytes:
     """The first cells that are not ASCII, once each. Figures say nothing of an encoding."""
-    blocks = (
-        start for start in range(0, len(data), _BLOCK) if not data[start : start + _BLOCK].isascii()
-    )
-    cells = (
-        cell
-        for start in islice(blocks, 4)
-        for cell in re.split(rb"[,;\t\r\n]", data[max(start - 99, 0) : start + _BLOCK + 99])[bool(start) : -1]
-    )  # fmt: skip
+    starts = (k for k in range(0, len(data), _BLOCK) if not data[k : k + _BLOCK].isascii())
+    cells: list[bytes] = []
+    for start in islice(starts, 4):
+        # A margin keeps the block's own cells whole. Those at its ends may be cut in mid-letter.
+        around = data[max(start - _MARGIN, 0) : start + _BLOCK + _MARGIN]
+        cut_first, cut_last = start > 0, start + _BLOCK + _MARGIN < len(data)
+        split = re.split(rb"[,;\t\r\n]", around)
+        cells += split[cut_first : len(split) - cut_last]
     return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
 
 
@@ -69,7 +70,8 @@ def _separator(head: str) -> str:
 
 def _too_many(row: int, cells: list[str], width: int) -> InputError:
     return InputError(
-        f"Row {row} has {len(cells)} cells, and the header has {width}: {quoted(' | '.join(cells))}. "
+        f"Row {row} has {len(cells)} cells, and the header has {width}: "
+        f"{quoted(' | '.join(cells))}. "
         "Put quotes around cells that hold the separator, or give separator."
     )
 
@@ -101,6 +103,7 @@ def _parse(data: bytes, separator: str, width: int) -> pa.Table:
     )
     if not ragged:
         return rows
+    require(len(ragged) * width * 24, "Filling out the short rows", "Check the header row.")
     filled = []
     for position, cells in zip(
         ragged, (_split(text, separator) for text in ragged.values()), strict=True
@@ -157,7 +160,8 @@ def load_delimited(data: bytes, options: ReadOptions) -> Table:
         rows = _parse(data, separator, max(map(len, top)))
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
-            f"The file is not a table ({error}). Look for a quote that is never closed, or give separator."
+            f"The file is not a table ({error}). "
+            "Look for a quote that is never closed, or give separator."
         ) from None
     if b'"' in data and data.count(b"\n") >= len(rows) + data.endswith(b"\n"):
         _refuse_open_quote(rows, separator)

@@ -107,9 +107,9 @@ def read_extras(
             if constant := _never_varies(numbers, series.rows, first):
                 keys[name] = _per_series(table, name, numbers, first)
             if cells and constant:
-                stored[name] = np.broadcast_to(numbers[first, None], cells.shape)
+                stored[str(name)] = np.broadcast_to(numbers[first, None], cells.shape)
             elif cells:
-                stored[name] = cells.spread(numbers, "mean")
+                stored[str(name)] = cells.spread(numbers, "mean")
     if unused:
         table.notes.append(
             f"Did not use {some(unused, 8)}: neither numbers nor one label for each series."

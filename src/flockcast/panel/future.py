@@ -45,9 +45,8 @@ def _series_rows(panel: "Panel", table: Table) -> np.ndarray:
 
 def _steps(times: pd.Index, ahead: pd.Index) -> np.ndarray:
     """Each time's position in `ahead`, or -1."""
-    if isinstance(times, pd.DatetimeIndex) and isinstance(ahead, pd.DatetimeIndex):
-        if ahead.tz is None or times.tz is None:
-            times = localize(times.tz_localize(None), ahead.tz)
+    if times.dtype.kind == ahead.dtype.kind == "M" and None in (times.tz, ahead.tz):
+        times = localize(times.tz_localize(None), ahead.tz)
     return ahead.get_indexer(times)
 
 

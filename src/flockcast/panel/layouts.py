@@ -5,11 +5,12 @@ from dataclasses import replace
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.panel.columns import find_time, has_key_name, is_numeric, named_target
+from flockcast.panel.columns import find_time, holds_coded_dates, is_numeric, with_year
 from flockcast.panel.dates import looks_like_date
 from flockcast.panel.long import read_long
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
+from flockcast.panel.roles import has_key_name, named_target
 from flockcast.panel.table import UNNAMED, Table, plain
 from flockcast.panel.timeline import Timeline, read_timeline
 from flockcast.panel.wide import (
@@ -24,12 +25,16 @@ _INDEX = "(index)"
 _FEW_COLUMNS = 60
 
 
-def _with_index(table: Table) -> Table:
-    """The frame's index as a column."""
+def _read_by_index(table: Table, options: ReadOptions) -> Panel:
+    """A frame whose index is the time."""
     frame = table.frame.copy(deep=False)
     frame.columns = frame.columns.astype(object)
     frame = pd.concat([frame.index.to_frame(name=_INDEX), frame], axis=1)
-    return replace(table, frame=frame)
+    indexed = replace(table, frame=frame)
+    panel = _read_rows(indexed, _resolved(indexed, replace(options, time_col=(_INDEX,))))
+    own = table.frame.columns  # where they are the ids, they keep their dtype
+    keeps_dtype = own.tolist() == panel.ids.tolist()
+    return replace(panel, ids=own) if keeps_dtype else panel
 
 
 def _resolved(table: Table, options: ReadOptions) -> ReadOptions:
@@ -79,14 +84,6 @@ def _is_long(timeline: Timeline) -> bool:
     return plain(targets[0]) != "y" or plain(options.time_col[0]) == "ds"
 
 
-def _no_time(table: Table) -> InputError:
-    hint = ", or give separator" if len(table.names) == 1 and table.kind == "csv" else ""
-    return InputError(
-        f"Found no dates or time steps, in a column or in the header. The columns are "
-        f"{some(table.names)}. Name the time with time_col{hint}."
-    )
-
-
 def _read_rows(table: Table, options: ReadOptions) -> Panel:
     timeline = read_timeline(table, options.time_col, options)
     if _is_long(timeline):
@@ -98,41 +95,44 @@ def _read_rows(table: Table, options: ReadOptions) -> Panel:
     return read_series_across(timeline)
 
 
+def _read_undated(table: Table, options: ReadOptions, may_be_across: bool) -> Panel:
+    """A table with no column that is plainly the time, by the weaker signs in their order."""
+    first, frame = table.names[0], table.frame
+    dated, numbered = (date_headers(table), numbered_headers(table)) if may_be_across else ([], [])
+    if len(dated) == 2:
+        return read_dates_across(table, dated, options)
+    if UNNAMED.fullmatch(str(first)) and is_numeric(table, first):  # an index of steps, as saved
+        return _read_rows(table, replace(options, time_col=(first,)))
+    has_labels = len(numbered) < len(table.names) or frame.index.dtype.kind not in "iu"
+    if len(numbered) > 2 and has_labels:
+        return read_dates_across(table, numbered, options)
+    if table.kind != "frame" and holds_coded_dates(table, first) and not has_key_name(first):
+        return _read_rows(table, replace(options, time_col=(first,)))
+    all_numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
+    keyed = any(map(has_key_name, table.names[:_FEW_COLUMNS]))
+    if table.kind == "frame" and frame.index.dtype.kind in "iu" and all_numeric and not keyed:
+        return _read_by_index(table, options)
+    hint = ", or give separator" if len(table.names) == 1 and table.kind == "csv" else ""
+    raise InputError(
+        "Found no dates or time steps, in a column or in the header. The columns are "
+        f"{some(table.names)}. Name the time with time_col{hint}."
+    )
+
+
 def read_panel(table: Table, options: ReadOptions) -> Panel:
     """The panel in a table of any layout."""
     index = table.frame.index
-    indexed_by_date = table.kind == "frame" and looks_like_date(index[0])
-    if (
-        indexed_by_date
-        and options.time_col in ((), (index.name,))
-        and not {"ds", index.name} & set(table.names)
-    ):
-        table = _with_index(table)
-        return _read_rows(table, _resolved(table, replace(options, time_col=(_INDEX,))))
+    index_is_free = options.time_col in ((), (index.name,)) and not {"ds", index.name} & set(
+        table.names
+    )
+    if index_is_free and looks_like_date(index[0]):
+        return _read_by_index(table, options)
     options = _resolved(table, options)
     if options.time_col:
-        return _read_rows(table, options)
-    may_be_across = (
-        not options.target_col and options.stockout_col is None and options.layout != "long"
-    )
-    dated = date_headers(table) if may_be_across and "ds" not in table.names else []
-    if len(dated) > 2:
+        return _read_rows(table, replace(options, time_col=with_year(table, options.time_col)))
+    is_long = options.target_col or options.stockout_col is not None or options.layout == "long"
+    if not is_long and "ds" not in table.names and len(dated := date_headers(table)) > 2:
         return read_dates_across(table, dated, options)
     if time_col := find_time(table):
         return _read_rows(table, replace(options, time_col=time_col))
-    numbered = numbered_headers(table) if may_be_across else []
-    first = table.names[0]
-    if UNNAMED.fullmatch(str(first)) and is_numeric(table, first) and len(dated) < 2:
-        return _read_rows(table, replace(options, time_col=(first,)))  # an index of steps, as saved
-    if len(dated) == 2 or 2 < len(numbered) < len(table.names):
-        return read_dates_across(table, dated or numbered, options)
-    is_block = (
-        all(dtype.kind in "biuf" for dtype in table.frame.dtypes) and index.dtype.kind in "iu"
-    )
-    if (
-        table.kind == "frame"
-        and is_block
-        and not any(map(has_key_name, table.names[:_FEW_COLUMNS]))
-    ):
-        return _read_rows(_with_index(table), replace(options, time_col=(_INDEX,)))
-    raise _no_time(table)
+    return _read_undated(table, options, may_be_across=not is_long)

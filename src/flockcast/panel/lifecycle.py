@@ -53,7 +53,9 @@ def statuses(values: np.ndarray, long_silence: int) -> np.ndarray:
         backward = np.abs(values[span, ::-1]) > 0
         rows = np.flatnonzero(backward.argmax(axis=1) >= long_silence)
         selling = backward[rows]
-        launched = np.logical_or.accumulate(selling[:, ::-1], axis=1)[:, ::-1]
+        silent = values[span][rows]
+        start = np.maximum(launch_positions(silent), np.isnan(silent).argmin(axis=1))
+        launched = np.arange(values.shape[1])[::-1] >= start[:, None]
         status[span][rows[_opening_is_no_chance(~selling & launched, selling)]] = "discontinued"
         status[span][~backward.any(axis=1)] = "all zero"
         status[span][np.isnan(values[span]).all(axis=1)] = "empty"

@@ -8,15 +8,15 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.calendar import show_time
-from flockcast.panel.cells import Cells, settle_absent
-from flockcast.panel.columns import find_keys, find_target
+from flockcast.panel.cells import Cells, first_repeat, repeated_rows, settle_absent
+from flockcast.panel.columns import is_numeric
 from flockcast.panel.extras import read_extras
 from flockcast.panel.keys import Keyed, identify
 from flockcast.panel.limits import check_size
 from flockcast.panel.numbers import read_numbers
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
-from flockcast.panel.rhythm import lay_out
+from flockcast.panel.roles import find_keys, find_target
 from flockcast.panel.table import TOTAL, Table
 from flockcast.panel.timeline import Timeline
 from flockcast.panel.wording import quoted, some
@@ -49,24 +49,21 @@ def read_long(timeline: Timeline) -> Panel:
     """The panel in a long table."""
     table, codes, times, _ = timeline
     options = _with_columns(timeline)
-    calendar, places = lay_out(times, options, timeline.locate, table.notes)
+    calendar, places = timeline.lay_out()
     if places.min() < 0:
-        partial = places[codes] < 0
-        table, codes = table.without(np.flatnonzero(partial)), codes[~partial]
+        table = table.without(np.flatnonzero(places < 0))
+        codes, places = codes[places >= 0], places[places >= 0]
     if options.id_col:
         series = identify(table, options.id_col)
     else:
         series = Keyed(np.zeros(len(table), np.int32), pd.Index(options.target_col), pd.DataFrame())
     extras = _free(table, options)
-    check_size(len(series.ids), len(calendar), 1 + sum(table.frame[extras].dtypes != "str") // 2)
-    cells = Cells.of(series.rows, places[codes], (len(series.ids), len(calendar)))
-    if cells.shared and not options.aggregate:
-        cells.refuse_repeats(
-            lambda first, second: (
-                f"{quoted(series.ids[series.rows[first]])} has "
-                f"{show_time(times[codes[first]])} twice, in {table.row(first)} and {table.row(second)}"
-            )
-        )
+    numeric = sum(is_numeric(table, name) for name in extras if table.names.count(name) == 1)
+    check_size(len(series.ids), len(calendar), 1 + numeric + bool(options.aggregate))
+    cells = Cells.of(series.rows, places, (len(series.ids), len(calendar)))
+    if cells.shared and not options.aggregate and (pair := first_repeat(cells.flat)):
+        name, time = series.ids[series.rows[pair[0]]], times[codes[pair[0]]]
+        raise repeated_rows(f"{quoted(name)} has {show_time(time)}", table, pair)
     values = cells.spread(read_numbers(table, options.target_col, options)[0], options.aggregate)
     settle_absent(values, cells.present, options, table.notes)
     stockouts = None
@@ -79,10 +76,12 @@ def read_long(timeline: Timeline) -> Panel:
         table.notes.append(
             f"{verb} {len(table):,} rows by series and period; covariates are means."
         )
-    if table.kind != "frame" and (
-        totals := [i for i in series.ids if TOTAL.fullmatch(str(i).split("/")[-1])]
-    ):
-        table.notes.append(f"Kept {some(totals, 5)} as series. If they are totals, remove them.")
+    if table.kind != "frame":
+        totals = [name for name in series.ids if any(map(TOTAL.fullmatch, str(name).split("/")))]
+        if totals:
+            table.notes.append(
+                f"Kept {some(totals, 5)} as series. If they are totals, remove them."
+            )
     return Panel(
         values, series.ids, calendar, keys, covariates, stockouts, tuple(table.notes), options
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
-from flockcast.panel.table import Table
+from flockcast.panel.table import Table, is_blank
 from flockcast.panel.wording import count, quoted
 
+_TYPED = (float, int, Real, Decimal, np.bool_)  # the first two only for speed
 _UNKNOWN = r"^(|n/?a|n\.a\.|nan|null|none|<na>|\\n|\.\.?|\?|#n/?[av]|#[\w/]+[!?])$"
 _DASH = r"^[-–—]$"  # accountants' zero, and everyone else's unknown
 _FLAGS = {"1": r"^(true|yes|y|t)$", "0": r"^(false|no|n|f)$"}
@@ -33,8 +34,8 @@ _NUMBER = re.compile("|".join(_GRAMMARS.values()))
 class BadCell(Exception):
     """The cell at `position` cannot be read as a number. `problem` says why, and what to do."""
 
-    def __init__(self, position: int, problem: str) -> None:
-        self.position, self.problem = position, problem
+    def __init__(self, position: SupportsInt, problem: str) -> None:
+        self.position, self.problem = int(position), problem
 
 
 class Numbers(NamedTuple):
@@ -62,13 +63,20 @@ def _bare(text: pa.Array) -> pa.Array:
     return text
 
 
+def cell_kinds(cells: Sequence[Any]) -> np.ndarray:
+    """For each of `cells`: 1 for a number, 0 for a blank or the like of "n/a", -1 for all else."""
+    is_text = np.array([isinstance(cell, str) for cell in cells], bool)
+    kinds = np.array([0 if is_blank(c) else 1 if isinstance(c, _TYPED) else -1 for c in cells], int)
+    bare = _bare(pa.array([cell for cell in cells if isinstance(cell, str)], pa.string()))
+    silent = _matches(bare, f"{_UNKNOWN}|{_DASH}")
+    kinds[is_text] = np.where(_matches(bare, _NUMBER.pattern), 1, np.where(silent, 0, -1))
+    return kinds
+
+
 def number_share(cells: Sequence[Any]) -> float:
-    """The share of `cells` that are numbers, of those that do not just say "unknown"."""
-    words = [cell for cell in cells if isinstance(cell, str)]
-    typed = sum(isinstance(cell, Real | Decimal | np.bool_) for cell in cells)
-    bare = _bare(pa.array(words, pa.string())).to_pylist() if words else []
-    silent = sum(bool(re.search(f"{_UNKNOWN}|{_DASH}", word)) for word in bare)
-    return (typed + sum(bool(_NUMBER.search(word)) for word in bare)) / max(len(cells) - silent, 1)
+    """The share of `cells` that are numbers, of those that say anything."""
+    kinds = cell_kinds(cells)
+    return (kinds > 0).sum() / max(np.count_nonzero(kinds), 1)
 
 
 def is_flag(cells: Sequence[Any]) -> bool:
@@ -89,21 +97,25 @@ def _decimal_mark(bare: pa.Array, table: Table) -> str:
     if votes["."].any() or votes[","].any():
         return max(votes, key=lambda mark: votes[mark].sum())
     two_ways = np.flatnonzero(_matches(bare, r"^[+-]?\d+[.,]\d+$"))
-    if not len(two_ways):
+    if not len(two_ways) or (table.verbatim and table.separator == ","):  # as programs write
         return "."
     around = [cell for cell in table.frame.iloc[:200, :50].to_numpy().flat if isinstance(cell, str)]
     votes = _votes(_bare(pa.array(around, pa.string())))
     if votes["."].any() != votes[","].any():
         return "." if votes["."].any() else ","
     example = bare[two_ways[0]].as_py()
-    if "," in example and table.separator == ",":
+    sign, other = (",", ".") if "," in example else (".", ",")
+    # Decimals are padded always (858.000) or never (1.23), and 858 beside 1.230 is neither.
+    wholes = _matches(bare, r"^[+-]?[1-9]\d{1,2}$").sum()
+    grouped = (
+        wholes >= 3 and _matches(bare, r"[.,]\d\d0$").any() and not _matches(bare, r"\d{4}").any()
+    )
+    if grouped or sign == table.separator:
         table.notes.append(
-            f'Took the comma in {example} for thousands; decimal="," says otherwise.'
+            f'Took {example} for thousands. If it has decimals, give decimal="{sign}".'
         )
-        return "."
-    # Three decimals on every number are a format; on only some, they may well be thousands.
-    some_whole = min(len(two_ways), _matches(bare, r"^[+-]?\d+$").sum()) >= 5
-    if "." in example and table.separator != ";" and not some_whole:
+        return other
+    if sign == "." and table.separator != ";" and min(wholes, len(two_ways)) < 3:
         return "."
     raise BadCell(two_ways[0], 'may have decimals or thousands. Give decimal="." or decimal=",".')
 
@@ -161,15 +173,20 @@ def _from_text(text: pa.ChunkedArray, table: Table, options: ReadOptions) -> Num
     try:
         values, is_marker = _from_distinct_text(coded.dictionary, table, options)
     except BadCell as bad:
-        raise BadCell(int(np.argmax(codes == bad.position)), bad.problem) from None
+        raise BadCell(np.argmax(codes == bad.position), bad.problem) from None
     return Numbers(values[codes], int(is_marker[codes].sum()))
 
 
 def _from_objects(cells: np.ndarray, table: Table, options: ReadOptions) -> Numbers:
     """Cells that are numbers already keep their value, whatever the decimal mark of the text."""
-    typed = np.fromiter((isinstance(c, Real | Decimal | np.bool_) for c in cells), bool, len(cells))
+    typed = np.fromiter((isinstance(c, _TYPED) for c in cells), bool, len(cells))
+    skipped = typed | pd.isna(cells)
+    if skipped.all():
+        return Numbers(np.where(typed, cells, np.nan).astype(float))
+    # Whole numbers go along with the text, as evidence on a "1.230" beside them.
     words = [
-        None if skip else str(c) for c, skip in zip(cells, typed | pd.isna(cells), strict=True)
+        None if skip and type(cell) is not int else str(cell)
+        for cell, skip in zip(cells, skipped, strict=True)
     ]
     numbers = _from_text(pa.chunked_array([words], pa.string()), table, options)
     values = numbers.values.copy()
@@ -213,13 +230,12 @@ def read_numbers(
             named = np.isin(values, unknowns)
             values, markers = np.where(named, np.nan, values), markers + int(named.sum())
         if finite and (endless := np.isinf(values)).any():
-            raise BadCell(
-                int(endless.argmax()), "is not finite. Correct it, or list it in na_values."
-            )
+            raise BadCell(endless.argmax(), "is not finite. Correct it, or list it in na_values.")
     except BadCell as bad:
-        column, row = divmod(int(bad.position), len(table))
+        column, row = divmod(bad.position, len(table))
         raise InputError(
-            f"In {table.row(row)}, column {quoted(names[column])}, {quoted(cells.iat[row, column])} {bad.problem}"
+            f"In {table.row(row)}, column {quoted(names[column])}, "
+            f"{quoted(cells.iat[row, column])} {bad.problem}"
         ) from None
     if markers:
         place = f" of {quoted(names[0])}" if len(names) == 1 else ""

@@ -125,7 +125,7 @@ class Panel(Plottable):
         )
 
     def window(self, start: int | None, stop: int | None) -> "Panel":
-        """The periods at positions `start` up to `stop`, as a slice counts them. Nothing is copied."""
+        """The periods at positions `start` up to `stop`, as in a slice. Nothing is copied."""
         return self._part(np.s_[:, start:stop], calendar=self.calendar.window(start, stop))
 
     def take(self, rows: Any) -> "Panel":
@@ -136,7 +136,7 @@ class Panel(Plottable):
         return self._part(rows, ids=self.ids[rows], keys=keys)
 
     def to_frame(self, *, extras: bool = False) -> pd.DataFrame:
-        """`unique_id, ds, y` for each known value. `extras` adds keys, covariates and stock-outs."""
+        """`unique_id, ds, y` for each known value. `extras` adds all the other columns."""
         known = ~np.isnan(self.values)
         rows, periods = np.nonzero(known)
         columns = {
@@ -149,7 +149,7 @@ class Panel(Plottable):
             varying = [name for name in self.covariates if name not in columns]
             columns |= {name: self.covariates[name][known] for name in varying}
             if self.stockouts is not None:
-                columns[self.options.stockout_col or "stockout"] = self.stockouts[known]
+                columns[str(self.options.stockout_col or "stockout")] = self.stockouts[known]
         return pd.DataFrame(columns, copy=False)
 
     def summary(self) -> Summary:

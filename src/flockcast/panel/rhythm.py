@@ -1,6 +1,5 @@
-"""Find the frequency of dates, and each date's place on one calendar."""
+"""Find the frequency of dates, or the date that breaks it."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,29 +11,13 @@ from pandas.tseries.frequencies import to_offset
 from flockcast.errors import InputError
 from flockcast.panel.calendar import (
     DAY,
-    Calendar,
-    date_run,
-    follows_clock,
-    localize,
     rhythm_name,
     show_time,
 )
-from flockcast.panel.limits import check_periods
-from flockcast.panel.options import ReadOptions
-from flockcast.panel.resampling import resample
 
 Locate = Callable[[Any], str]  # where in the data a time first stands, such as "row 12"
 
 _TO_SUM = 'To sum rows into periods, give aggregate="sum" and a freq such as "D", "W" or "MS".'
-_LOOSE = {"M": ("MS", "ME"), "Q": ("QS", "QE"), "Y": ("YS", "YE"), "A": ("YS", "YE"), "H": ("h",)}
-_WORDS = {
-    "hourly": "H",
-    "daily": "D",
-    "weekly": "W",
-    "monthly": "M",
-    "quarterly": "Q",
-    "yearly": "Y",
-}
 
 
 class _Family(NamedTuple):
@@ -111,7 +94,7 @@ def _positions(ordinals: np.ndarray) -> tuple[np.ndarray, int] | None:
     return (positions, step) if regular else None
 
 
-def _own_rhythm(stamps: pd.DatetimeIndex) -> tuple[str, np.ndarray] | None:
+def own_rhythm(stamps: pd.DatetimeIndex) -> tuple[str, np.ndarray] | None:
     """The frequency of sorted, distinct `stamps` and their positions, if they have one."""
     if len(stamps) > 1:
         for fits, ordinals, name in _families(stamps):
@@ -122,14 +105,16 @@ def _own_rhythm(stamps: pd.DatetimeIndex) -> tuple[str, np.ndarray] | None:
 
 def fill_ratio(dates: pd.Series) -> float:
     """How much of their own calendar `dates` fill, or 0 if they keep no rhythm."""
-    own = _own_rhythm(pd.DatetimeIndex(dates.dropna().unique()).sort_values())
+    own = own_rhythm(pd.DatetimeIndex(dates.dropna().unique()).sort_values())
     return len(own[1]) / (own[1][-1] + 1) if own else 0.0
 
 
-def _irregular(stamps: pd.DatetimeIndex, locate: Locate) -> InputError:
+def irregular(stamps: pd.DatetimeIndex, locate: Locate) -> InputError:
+    """The error for `stamps` that keep no rhythm. If most do, it shows one that does not."""
     if len(stamps) == 1:
         return InputError(
-            f"The only date is {show_time(stamps[0])}, which shows no frequency. Check time_col, or give freq."
+            f"The only date is {show_time(stamps[0])}, which shows no frequency. "
+            "Check time_col, or give freq."
         )
     for fits, ordinals, name in _families(stamps):
         if fits.sum() > 2 and (step := _commonest(np.diff(ordinals[fits]))):
@@ -142,129 +127,33 @@ def _irregular(stamps: pd.DatetimeIndex, locate: Locate) -> InputError:
                 )
     shown = ", ".join(map(show_time, stamps[:4]))
     return InputError(
-        f"The dates keep no one rhythm: {shown} and so on. If most periods just have no row, give freq. {_TO_SUM}"
+        f"The dates keep no one rhythm: {shown} and so on. "
+        f"If most periods just have no row, give freq. {_TO_SUM}"
     )
 
 
-def _refuse_strays(times: pd.Index, locate: Locate) -> None:
-    """Up to three times that lie far from all the others are typing mistakes or placeholders."""
-    ticks = (times.asi8 if isinstance(times, pd.DatetimeIndex) else times.to_numpy()).astype(float)
+def refuse_strays(
+    times: pd.Index, count_rows: Callable[[], np.ndarray], locate: Locate, expect_gaps: bool
+) -> None:
+    """Up to three of sorted `times` that lie far from all others are mistakes or placeholders."""
+    if isinstance(times, pd.DatetimeIndex):
+        ticks, month = times.asi8.astype(float), 30 * DAY / pd.Timedelta(1, times.unit)
+    else:
+        ticks, month = times.to_numpy(float), 0
     for n in range(1, min(3, len(ticks) - 3) + 1):
-        for stray, rest, gap in (
-            (-n, ticks[:-n], ticks[-n] - ticks[-n - 1]),
-            (n - 1, ticks[n:], ticks[n] - ticks[n - 1]),
-        ):
+        for stray, rest in ((-n, np.s_[:-n]), (n - 1, np.s_[n:])):
+            gap = np.abs(ticks[rest] - ticks[stray]).min()
+            span, widest = np.ptp(ticks[rest]), np.diff(ticks[rest]).max()
+            far = gap > max(20 * widest, span, month)
             # A late one would move the start of every forecast, so it is given less room.
-            span, widest = rest[-1] - rest[0], np.diff(rest).max()
-            least = (
-                30 * DAY / pd.Timedelta(1, times.unit) if isinstance(times, pd.DatetimeIndex) else 0
-            )
-            if gap > max(20 * widest, least, span if stray >= 0 else 0):
-                others = times[:-n] if stray < 0 else times[n:]
+            late = stray < 0 and not expect_gaps and gap > max(4 * widest, month)
+            if late and not (n == 1 and gap > 20 * widest):
+                rows = count_rows()
+                late = rows[stray:].sum() <= np.median(rows) / 2
+            if far or late:
                 raise InputError(
-                    f"{show_time(times[stray])} in {locate(times[stray])} lies far from the other dates, "
-                    f"which run from {show_time(others[0])} to {show_time(others[-1])}. Correct or remove it."
+                    f"{show_time(times[stray])} in {locate(times[stray])} lies far from the other "
+                    f"dates, which run from {show_time(times[rest][0])} to "
+                    f"{show_time(times[rest][-1])}. Correct or remove it"
+                    + ("." if far else ', or give missing="unknown" if the gap is real.')
                 )
-
-
-def _offsets(freq: Any, stamps: pd.DatetimeIndex) -> list[pd.DateOffset]:
-    """What `freq` may mean. A bare "W" or "M" takes its anchor from the data."""
-    text = str(getattr(freq, "freqstr", freq)).strip()
-    text = _WORDS.get(text.lower(), text)
-    found = re.fullmatch(r"(\d*)([A-Za-z]+)(-\w+)?", text)
-    if not found or (
-        found[2] == "m" and found[1]
-    ):  # "15m" is minutes to many, and months to pandas
-        return []
-    n, unit, anchor = found[1], found[2].upper() if len(found[2]) == 1 else found[2], found[3] or ""
-    units = {"T": ("min",), "S": ("s",), **_LOOSE}.get(unit, (unit,))
-    names = [f"{n}{each}{anchor}" for each in units]
-    if unit == "W" and not anchor:
-        names.append(f"{n}W-{stamps[0].day_name()[:3].upper()}")
-    try:
-        return [offset for offset in map(to_offset, names) if offset.n > 0]
-    except (ValueError, OverflowError):
-        return []
-
-
-def _on_grid(stamps: pd.DatetimeIndex, offset: pd.DateOffset) -> tuple[Calendar, np.ndarray]:
-    """The calendar of `offset` over `stamps`, and their positions, which are -1 off it."""
-    first, last = stamps[0], stamps[-1]
-    step = ((first + 12 * offset) - (first + 2 * offset)) / 10
-    check_periods(
-        int((last - first) / step), f"At {offset.freqstr}, {show_time(first)} to {show_time(last)}"
-    )
-    if follows_clock(offset):
-        dates = pd.date_range(first, last, freq=offset, unit=stamps.unit)
-    else:
-        wall = stamps.tz_localize(None)
-        dates = localize(pd.date_range(wall[0], wall[-1], freq=offset, unit=stamps.unit), stamps.tz)
-    return Calendar(dates.rename("ds"), offset.freqstr), dates.get_indexer(stamps)
-
-
-def _at_frequency(
-    stamps: pd.DatetimeIndex, options: ReadOptions, locate: Locate, notes: list[str]
-) -> tuple[Calendar, np.ndarray]:
-    own, asked = _own_rhythm(stamps), f"freq={options.freq!r}"
-    has = f"The dates are {rhythm_name(own[0])}" if own else "The dates keep no one rhythm"
-    use = f'Give freq="{own[0]}", or leave it out.' if own else ""
-    if not (offsets := _offsets(options.freq, stamps)):
-        raise InputError(
-            f'{asked} is not a frequency such as "15min", "h", "D", "W" or "MS". {has}. {use}'.strip()
-        )
-    for offset in offsets:
-        if own and own[0] == offset.freqstr:
-            return _own_calendar(stamps, *own)
-        calendar, positions = _on_grid(stamps, offset)
-        if own and len(stamps) > 3 and len(calendar) > 1.9 * (own[1][-1] + 1):
-            raise InputError(f"{has}, and {asked} is finer, so most periods would be empty. {use}")
-        if positions.min() >= 0:
-            return calendar, positions
-    if options.aggregate:
-        return resample(stamps, offsets[0], own[0] if own else None, notes)
-    stray = stamps[positions.argmin()]
-    raise InputError(
-        f"{has}, and {show_time(stray)} in {locate(stray)} does not fall on {asked}. "
-        + f'{use} To sum rows into such periods, add aggregate="sum".'.strip()
-    )
-
-
-def _own_calendar(
-    stamps: pd.DatetimeIndex, freq: str, positions: np.ndarray
-) -> tuple[Calendar, np.ndarray]:
-    periods = int(positions[-1]) + 1
-    check_periods(periods, f"At {freq}, {show_time(stamps[0])} to {show_time(stamps[-1])}")
-    dates = stamps if periods == len(stamps) else date_run(stamps[0], freq, periods)
-    return Calendar(dates.rename("ds"), freq), positions
-
-
-def _in_steps(steps: pd.Index, freq: Any) -> tuple[Calendar, np.ndarray]:
-    ordinals = steps.to_numpy(np.int64)
-    stride = int(np.gcd.reduce(np.diff(ordinals))) or 1
-    if freq is not None:
-        if not str(freq).isdigit() or not int(freq) or (len(steps) > 1 and stride % int(freq)):
-            raise InputError(
-                f"The times are integer steps of {stride}, so freq={freq!r} does not apply. Leave it out."
-            )
-        stride = int(freq)
-    positions = (ordinals - ordinals[0]) // stride
-    check_periods(int(positions[-1]) + 1, f"{steps[0]} to {steps[-1]}")
-    dates = pd.Index(ordinals[0] + stride * np.arange(positions[-1] + 1), name="ds")
-    return Calendar(dates, None, stride), positions
-
-
-def lay_out(
-    times: pd.Index, options: ReadOptions, locate: Locate, notes: list[str]
-) -> tuple[Calendar, np.ndarray]:
-    """The calendar of `times`, and the position of each on it: -1 in a period that is left out."""
-    codes, distinct = pd.factorize(times, sort=True)
-    _refuse_strays(distinct, locate)
-    if not isinstance(distinct, pd.DatetimeIndex):
-        calendar, positions = _in_steps(distinct, options.freq)
-    elif options.freq is not None:
-        calendar, positions = _at_frequency(distinct, options, locate, notes)
-    elif own := _own_rhythm(distinct):
-        calendar, positions = _own_calendar(distinct, *own)
-    else:
-        raise _irregular(distinct, locate)
-    return calendar, positions.astype(np.int32)[codes]

@@ -92,13 +92,15 @@ class Table:
         """How a message names the row at `position`."""
         return f"row {self.frame.index[position]}"
 
-    def without(self, positions: Any, why: str | None = None) -> "Table":
-        """The table less some rows. `why` goes into a note."""
-        if not len(positions):
-            return self
-        if why:
+    def note_left_out(self, positions: np.ndarray, why: str) -> None:
+        if len(positions):
             numbers = some(self.frame.index[positions], 5)
             self.notes.append(f"Left out {count(len(positions), 'row')} {why}: {numbers}.")
+
+    def without(self, positions: np.ndarray) -> "Table":
+        """The table less some rows."""
+        if not len(positions):
+            return self
         keep = np.ones(len(self), bool)
         keep[positions] = False
         return replace(self, frame=self.frame[keep])

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
+from flockcast.panel.calendar import Calendar
 from flockcast.panel.columns import calendar_part
 from flockcast.panel.dates import TimeParser, looks_like_date
 from flockcast.panel.keys import Coded, combine, encode, taken
 from flockcast.panel.numbers import number_share
 from flockcast.panel.options import ReadOptions
+from flockcast.panel.placing import lay_out
 from flockcast.panel.table import TOTAL, Table, is_blank
 from flockcast.panel.wording import quoted
 
@@ -27,9 +29,9 @@ class Timeline(NamedTuple):
     times: pd.Index
     options: ReadOptions
 
-    def locate(self, time: Any) -> str:
-        """The first row with `time`."""
-        return self.table.row(int(np.argmax(np.asarray(self.times == time)[self.codes])))
+    def lay_out(self) -> tuple[Calendar, np.ndarray]:
+        """The calendar, and each row's position on it: -1 in a period that is left out."""
+        return lay_out(self.times, self.codes, self.table.row, self.options, self.table.notes)
 
 
 def _written(part: str | None, cell: Any) -> str:
@@ -74,15 +76,16 @@ def _without_undated(table: Table, undated: np.ndarray, names: Sequence[Hashable
                 f"{quoted(written)} in {column} is not a date" if written else f"{column} is blank"
             )
             raise InputError(
-                f"In {table.row(position)}, {problem}. Write dates like 2024-01-31, or check time_col"
+                f"In {table.row(position)}, {problem}. "
+                "Write dates like 2024-01-31, or check time_col"
                 + (
                     " and weeks."
                     if "week" in map(calendar_part, names) and len(names) > 1
                     else " and dayfirst."
                 )
             )
-    table.without(np.array(totals, int), "of totals")
-    table.without(np.setdiff1d(undated, totals), "with no date and no figures")
+    table.note_left_out(np.array(totals, int), "of totals")
+    table.note_left_out(np.setdiff1d(undated, totals), "with no date and no figures")
     return table.without(undated)
 
 
@@ -90,16 +93,11 @@ def read_timeline(table: Table, names: Sequence[Hashable], options: ReadOptions)
     """The times in the column or columns `names`."""
     if table.kind != "frame" and looks_like_date(names[0]):
         raise InputError(
-            f"The file has no header: its first row holds {quoted(names[0])}. Add a row of column names."
+            f"The file has no header: its first row holds {quoted(names[0])}. "
+            "Add a row of column names."
         )
     label = " and ".join(map(str, names))
-    parser = TimeParser(
-        label if len(names) == 1 else f"{names[0]} …",
-        table.notes,
-        options.dayfirst,
-        options.weeks,
-        table.kind != "frame",
-    )
+    parser = TimeParser.of(label, table, options)
     try:
         codes, written = _encode_time(table, names)
     except (TypeError, NotImplementedError):
