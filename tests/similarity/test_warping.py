@@ -93,6 +93,11 @@ def test_pruning_drops_only_entries_below_the_floor(radius, gaps):
     assert (table < floor[:, None])[dropped].all()
     assert_array_equal(pruned[~dropped], table[~dropped])
 
+    either = np.minimum.outer(floor, floor)
+    dropped = np.isneginf(source.block(everything, everything, either))
+    assert dropped.any()
+    assert (table < either)[dropped].all()
+
 
 @pytest.mark.parametrize("gamma", [0.01, 1.0, 20.0])
 def test_soft_dtw_equals_tslearn(gamma):

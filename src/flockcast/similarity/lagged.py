@@ -56,13 +56,13 @@ def _keep_best(
     lags: np.ndarray,
 ) -> None:
     """Correct one lag's `products` by each side's (shift, gain), and keep them where they win."""
-    this_lag = np.int32(lag)
+    this_lag, no_lag = np.int32(lag), np.int32(0)
     for i in range(len(best)):
         shift, gain = follower[0, i], follower[1, i]
         for k in range(best.shape[1]):
             value = (products[i, k] - shift * leader[0, k]) * gain * leader[1, k]
             held, held_lag = best[i, k], lags[i, k]
-            lags[i, k] = max(held_lag, this_lag * np.int32(value > held))
+            lags[i, k] = max(held_lag, this_lag if value > held else no_lag)
             best[i, k] = max(held, value)
 
 
@@ -152,7 +152,7 @@ class Lagged(Similarity):
 def lagged_correlation(
     X: Any, max_lag: int, *, min_overlap: int = 2
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best lagged correlation between all series, and its lag: float32 and int32 (n, n).
+    """The best lagged correlation between all series, and its lag: float32 and integers (n, n).
 
     `table[i, k]` is the highest correlation of `X[i, lag:]` with `X[k, :-lag]` over the lags from
     1 to `max_lag`, so `k` leads `i` by `lags[i, k]`. The diagonal holds autocorrelations.
@@ -169,7 +169,7 @@ def lagged_correlation(
             f"max_lag={max_lag} leaves fewer than two of the {length} periods to compare. "
             "Choose a shorter lag, or give longer series."
         )
-    table, lags = new_tables(n, np.float32, np.int32)
+    table, lags = new_tables(n, np.float32, np.int16 if max_lag < 2**15 else np.int32)
     features = _features(series, max_lag)
     shift, gain = features["shift"], features["gain"]
     plain = ((gain > 0) & (np.square(shift * gain) < 1 / WELL_POSED)).all(axis=(1, 2))

@@ -7,12 +7,18 @@ numba's cache does not see edits here, so touch warping_kernels.py after one.
 
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from llvmlite import ir
+from numba import config, extending, types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import models, register_model
 
+_ASKED_FOR = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = get_host_cpu_features() if _ASKED_FOR is None else _ASKED_FOR
 # Two registers of float32, so that one computes while the other waits for its result.
-WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+WIDTH = 32 if "+avx512f" in _FEATURES else 16
+
+# numba's own annotations take a definition's first argument for one that callers pass.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
@@ -70,42 +76,42 @@ def splat(_: Any, like: Any, value: Any) -> Any:
     return Lanes(like.dtype)(like, like.dtype), emit
 
 
-@intrinsic
-def add_square(_: Any, total: Any, a: Any, b: Any) -> Any:
-    """`total + (a - b) ** 2`."""
+def _add_square(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    gap = builder.fsub(a, b)
+    return builder.fadd(builder.fmul(gap, gap, flags=["contract"]), total, flags=["contract"])
 
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        gap = builder.fsub(args[1], args[2])
-        return builder.fadd(builder.fmul(gap, gap, flags=["contract"]), args[0], flags=["contract"])
 
-    return total(total, a, b), emit
+def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
 @intrinsic
-def clip(_: Any, lanes: Any, low: Any, high: Any) -> Any:
-    """The nearest value to `lanes` from `low` to `high`."""
+def cell(_: Any, x: Any, y: Any, a: Any, b: Any, c: Any) -> Any:
+    """`(x − y)² + min(a, b, c)`, where none of a, b and c is negative."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        value, least, most = args
-        value = builder.select(builder.fcmp_ordered(">", value, least), value, least)
-        return builder.select(builder.fcmp_ordered("<", value, most), value, most)
+        # Such floats sort as their bits do, so one comparison can go to the idle integer units.
+        bits = ir.VectorType(ir.IntType(a.dtype.bitwidth), WIDTH)
+        left, right = (builder.bitcast(arg, bits) for arg in args[2:4])
+        least = builder.select(builder.icmp_signed("<", left, right), left, right)
+        least = _pick(builder, "<", builder.bitcast(least, args[4].type), args[4])
+        return _add_square(builder, least, *args[:2])
 
-    return lanes(lanes, low, high), emit
-
-
-def _picker(comparison: str) -> Any:
-    # Floats that are not negative sort as their bits do, and integer comparisons are quicker.
-    @intrinsic
-    def pick(_: Any, a: Any, b: Any) -> Any:
-        def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-            bits = ir.VectorType(ir.IntType(a.dtype.bitwidth), WIDTH)
-            left, right = (builder.bitcast(arg, bits) for arg in args)
-            chosen = builder.select(builder.icmp_signed(comparison, left, right), left, right)
-            return builder.bitcast(chosen, args[0].type)
-
-        return a(a, b), emit
-
-    return pick
+    return x(x, y, a, b, c), emit
 
 
-cheaper, dearer = _picker("<"), _picker(">")
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """`max(a, b)`."""
+    return a(a, b), lambda _, builder, __, args: _pick(builder, ">", *args)
+
+
+@intrinsic
+def add_excess(_: Any, total: Any, y: Any, low: Any, high: Any) -> Any:
+    """`total` plus the square of how far `y` lies outside the range from `low` to `high`."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        nearest = _pick(builder, "<", _pick(builder, ">", args[1], args[2]), args[3])
+        return _add_square(builder, args[0], args[1], nearest)
+
+    return total(total, y, low, high), emit

@@ -37,7 +37,7 @@ class Similarity(ABC):
     def compare_above(
         self, members: np.ndarray, exemplars: np.ndarray, floor: np.ndarray
     ) -> np.ndarray:
-        """As `compare`, but free to give `-inf` for an entry below its row's `floor`."""
+        """As `compare`, but free to give `-inf` for an entry below `floor` (n, 1 or m)."""
         return self.compare(members, exemplars)
 
     def pair_cost(self, n_periods: int) -> float:
@@ -110,4 +110,4 @@ class SeriesSource(Source):
         members, exemplars = self.features[rows], self.features[columns]
         if floor is None or not len(members) or not len(exemplars):
             return self.similarity.compare(members, exemplars)
-        return self.similarity.compare_above(members, exemplars, floor)
+        return self.similarity.compare_above(members, exemplars, floor.reshape(len(members), -1))

@@ -12,7 +12,7 @@ from flockcast.similarity.tables import as_series, fill_tiles, new_tables, runs
 
 # A variance below this share of its sum of squares has lost too many of float32's digits.
 WELL_POSED = 0.1
-TILE = 256
+TILE = 512
 
 
 @kernel(fastmath=REORDER)
@@ -70,7 +70,6 @@ class Overlaps:
         x = self.powers[:, rows, lag:]
         y = self.powers[:, columns, : self.series.shape[1] - lag].transpose(0, 2, 1)
         sums = x @ y[0], x[0] @ y[1:], x[1] @ y[1]
-        sums = tuple(map(np.ascontiguousarray, sums))
         return _from_sums(*sums, self.series[rows], self.series[columns], lag, self.min_overlap)
 
 

@@ -17,7 +17,7 @@ def close_gaps(series: np.ndarray) -> np.ndarray:
 
 def known_counts(series: np.ndarray) -> np.ndarray:
     """How many values each row has, as int64."""
-    return np.sum(~np.isnan(series), axis=1, dtype=np.int64)
+    return (~np.isnan(series)).sum(axis=1, dtype=np.int64)
 
 
 def lane_buffer(rows: int, dtype: np.dtype) -> np.ndarray:

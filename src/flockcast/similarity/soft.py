@@ -20,7 +20,7 @@ from flockcast.similarity.warping import at_full_length
 
 _LANES = 64
 _NEVER = 1e300
-_ROOT3, _LOG_ROOT3 = math.sqrt(3), math.log(3) / 2
+_MIDDLE, _LOG_MIDDLE = math.sqrt(1.5), math.log(1.5) / 2
 
 
 # The library's exp and log would stop the loops from vectorizing. These are good to 1e-9.
@@ -35,12 +35,12 @@ def _exp_minus(u: float) -> float:
 
 
 @kernel(fastmath={"contract"}, forceinline=True)
-def _log(s: float) -> float:
-    """log(s) for s from 1 to 3, by the series of artanh about √3."""
-    z = (s - _ROOT3) / (s + _ROOT3)
+def _log_ratio(top: float, bottom: float) -> float:
+    """log(top / bottom) for a ratio from ½ to 3, by the series of artanh about their middle."""
+    z = (top - _MIDDLE * bottom) / (top + _MIDDLE * bottom)
     w = z * z
-    tail = 2 / 7 + w * (2 / 9 + w * (2 / 11 + w * (2 / 13)))
-    return _LOG_ROOT3 + z * (2 + w * (2 / 3 + w * (2 / 5 + w * tail)))
+    tail = 2 / 11 + w * (2 / 13 + w * (2 / 15 + w * (2 / 17 + w * (2 / 19 + w * (2 / 21)))))
+    return _LOG_MIDDLE + z * (2 + w * (2 / 3 + w * (2 / 5 + w * (2 / 7 + w * (2 / 9 + w * tail)))))
 
 
 @kernel(fastmath={"contract"})
@@ -50,23 +50,27 @@ def _soft_block(
     """−log of the summed weight of all alignments of each column of `x` (T, lanes) with `y`'s."""
     lanes = x.shape[1]
     row, out = np.full(y.shape, _NEVER), np.full(lanes, _NEVER)
-    left, corner, cost = np.empty(lanes), np.empty(lanes), np.empty(lanes)
+    left, corner = np.empty(lanes), np.empty(lanes)
+    cost, weight, divisor = np.empty(lanes), np.empty(lanes), np.full(lanes, 1.0)
     for i in range(len(x)):
         for lane in range(lanes):
             left[lane], corner[lane] = _NEVER, _NEVER if i else 0.0
         for j in range(len(y)):
+            # Short loops over few arrays are the ones that vectorize.
             for lane in range(lanes):
                 cost[lane] = (x[i, lane] - y[j, lane]) * (x[i, lane] - y[j, lane])
             if gak:
                 for lane in range(lanes):
-                    cost[lane] += _log(2 - _exp_minus(cost[lane]))
+                    divisor[lane] = 2 - _exp_minus(cost[lane])
             for lane in range(lanes):
                 above, a, b = row[j, lane], left[lane], corner[lane]
                 a, b = min(a, b), max(a, b)
                 least, c = min(a, above), max(a, above)
-                weight = 1 + _exp_minus(b - least) + _exp_minus(c - least)
-                row[j, lane] = left[lane] = cost[lane] + least - _log(weight)
-                corner[lane] = above
+                weight[lane] = 1 + _exp_minus(b - least) + _exp_minus(c - least)
+                left[lane], corner[lane] = least, above
+            for lane in range(lanes):
+                left[lane] += cost[lane] - _log_ratio(weight[lane], divisor[lane])
+                row[j, lane] = left[lane]
         for lane in range(lanes):
             if x_lengths[lane] == i + 1 and y_lengths[lane] > 0:
                 out[lane] = row[y_lengths[lane] - 1, lane]
@@ -90,7 +94,7 @@ class _SoftAlignment(Similarity):
         """The difference between two values that costs 1."""
 
     def pair_cost(self, n_periods: int) -> float:
-        return 2.0 * n_periods**2
+        return 3.5 * n_periods**2
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
         scaled = close_gaps(np.asarray(series, np.float64)) / self.unit(series.shape[1])

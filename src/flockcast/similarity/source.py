@@ -19,6 +19,6 @@ class Source(ABC):
     def block(self, rows: Index, columns: Index, floor: np.ndarray | None = None) -> np.ndarray:
         """A new array shaped (rows, columns), computed on the calling thread alone.
 
-        `-inf` forbids a pair. With `floor`, one value a row, an entry that is known to lie
-        below its row's floor may come back as `-inf`.
+        `-inf` forbids a pair. With `floor`, one value a row or one for each entry, an entry that
+        is known to lie below its floor may come back as `-inf`.
         """

@@ -16,7 +16,7 @@ from flockcast.similarity.tables import as_series, fill_tiles, new_tables, runs
 from flockcast.similarity.warping_kernels import ROWS, keogh_bounds, warp_blocks, warp_picks
 
 # Gathering a pair into a lane costs about as much as this many cells of each of its rows.
-_GATHER_CELLS = 12
+_GATHER_CELLS = 8
 # Rounding to float32 can move a distance by 1e-5 of itself only below this share of the norms.
 _FLOAT32_TRUST = 2.0**-24 / 1e-5
 # Two short series are charged as if they also had this many unrelated periods.
@@ -72,14 +72,14 @@ def _envelope(series: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
 def _may_reach(
     members: np.ndarray, exemplars: np.ndarray, radius: int, floor: np.ndarray
 ) -> np.ndarray:
-    """False for each pair that LB_Keogh puts below its row's floor."""
+    """False for each pair that LB_Keogh puts below its floor."""
     blocks = pack(exemplars)
     bounds = np.empty((len(members), len(blocks) * WIDTH), np.float32)
     keogh_bounds(*_envelope(members, radius), blocks, bounds)
     # The margin covers rounding. A series with gaps has a wider band, so no bound holds for it:
     # its lane sums to NaN, and its row gets no limit.
-    limit = np.where(np.isnan(members[:, -1]), np.inf, 1.001 * np.square(floor, dtype=np.float64))
-    return ~(bounds[:, : len(exemplars)] > limit[:, None])
+    limit = np.where(np.isnan(members[:, -1:]), np.inf, 1.001 * np.square(floor, dtype=np.float64))
+    return ~(bounds[:, : len(exemplars)] > limit)
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class DTW(Similarity):
         # Bounds prune nothing on noisy series, so a few rows show first whether they would pay.
         probe = slice(None, None, max(1, len(members) // 8))
         kept = _may_reach(members[probe], exemplars, radius, floor[probe]).mean()
-        if kept * (cells + _GATHER_CELLS) > 0.8 * cells:
+        if kept * (cells + _GATHER_CELLS) > 0.85 * cells:
             return self.compare(members, exemplars)
         costs = _some_costs(
             members, exemplars, radius, _may_reach(members, exemplars, radius, floor)

@@ -8,7 +8,7 @@ All costs here are squared distances.
 import numpy as np
 
 from flockcast.runtime.jit import kernel
-from flockcast.similarity.lanes import WIDTH, add_square, cheaper, clip, dearer, load, splat, store
+from flockcast.similarity.lanes import WIDTH, add_excess, cell, larger, load, splat, store
 
 Array = np.ndarray
 
@@ -61,21 +61,27 @@ def _warp(x: Array, block: Array, lengths: Array, radius: int, costs: Array, wal
         c1 = zero if i == -2 else never
         c2 = zero if i == -3 else never
         c3 = never
-        for j in range(start, min(longest, i + high + ROWS)):
-            y, above = load(block, j), load(costs, j + 1)
-            if i + inner_low + ROWS - 1 <= j <= i + inner_high:
-                d0 = add_square(cheaper(cheaper(corner, above), c0), x0, y)
-                d1 = add_square(cheaper(cheaper(c0, c1), d0), x1, y)
-                d2 = add_square(cheaper(cheaper(c1, c2), d1), x2, y)
-                d3 = add_square(cheaper(cheaper(c2, c3), d2), x3, y)
+        stop = min(longest, i + high + ROWS)
+        j, clear_from, clear_to = start, i + inner_low + ROWS - 1, min(stop, i + inner_high + 1)
+        while j < stop:
+            # Most columns meet no wall. They get a loop of their own, which stays in registers.
+            if clear_from <= j < clear_to:
+                while j < clear_to:
+                    y, above = load(block, j), load(costs, j + 1)
+                    d0 = cell(x0, y, corner, above, c0)
+                    d1 = cell(x1, y, c0, c1, d0)
+                    d2 = cell(x2, y, c1, c2, d1)
+                    d3 = cell(x3, y, c2, c3, d2)
+                    corner, c0, c1, c2, c3, j = above, d0, d1, d2, d3, j + 1
+                    store(costs, j, d3)
             else:
-                at = ROWS + j - i - low
-                d0 = dearer(add_square(cheaper(cheaper(corner, above), c0), x0, y), load(walls, at))
-                d1 = dearer(add_square(cheaper(cheaper(c0, c1), d0), x1, y), load(walls, at - 1))
-                d2 = dearer(add_square(cheaper(cheaper(c1, c2), d1), x2, y), load(walls, at - 2))
-                d3 = dearer(add_square(cheaper(cheaper(c2, c3), d2), x3, y), load(walls, at - 3))
-            corner, c0, c1, c2, c3 = above, d0, d1, d2, d3
-            store(costs, j + 1, d3)
+                y, above, at = load(block, j), load(costs, j + 1), ROWS + j - i - low
+                d0 = larger(cell(x0, y, corner, above, c0), load(walls, at))
+                d1 = larger(cell(x1, y, c0, c1, d0), load(walls, at - 1))
+                d2 = larger(cell(x2, y, c1, c2, d1), load(walls, at - 2))
+                d3 = larger(cell(x3, y, c2, c3, d2), load(walls, at - 3))
+                corner, c0, c1, c2, c3, j = above, d0, d1, d2, d3, j + 1
+                store(costs, j, d3)
 
 
 @kernel
@@ -143,7 +149,6 @@ def keogh_bounds(lower: Array, upper: Array, blocks: Array, out: Array) -> None:
         for i in range(len(lower)):
             total = splat(block, 0.0)
             for t in range(lower.shape[1]):
-                y = load(block, t)
-                nearest = clip(y, splat(block, lower[i, t]), splat(block, upper[i, t]))
-                total = add_square(total, y, nearest)
+                low, high = splat(block, lower[i, t]), splat(block, upper[i, t])
+                total = add_excess(total, load(block, t), low, high)
             store(out, i * len(blocks) + b, total)
