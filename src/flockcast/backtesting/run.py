@@ -78,7 +78,7 @@ def backtest(
         holidays=holidays,
         model=model,
     )
-    schedule = {
+    schedule: dict[str, Any] = {
         "n_windows": whole_number("n_windows", n_windows),
         "step_size": plan.h if step_size is None else whole_number("step_size", step_size),
         "input_size": None if input_size is None else whole_number("input_size", input_size, 2),
@@ -106,7 +106,7 @@ def backtest(
             "to score. Raise n_windows, or give data that runs to its last date."
         )
 
-    settings = {
+    settings: dict[str, Any] = {
         "h": plan.h,
         **schedule,
         "refit_every": refit_every,

@@ -16,7 +16,7 @@ from flockcast.grouping import Grouping, StateUpdate, group_quietly, update_stat
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.calendar import show_time
 from flockcast.panel.wording import count
-from flockcast.runtime.views import renderer
+from flockcast.report import write_assignments
 
 Options = dict[str, Any]
 
@@ -102,8 +102,8 @@ def _grouped(panel: Panel, options: Options, terminal: Terminal) -> tuple[Groupi
     largest = tables["exemplars"].sort_values("size", ascending=False, kind="stable")
     certificate = "" if grouping.gap is None else f", {grouping.certificate}"
     opening = (
-        f"{len(tables['groups']):,} series are in {count(grouping.n_groups, 'group')}{certificate}. "
-        f"Their mean similarity to the exemplars is {grouping.coverage:.3f}."
+        f"{len(tables['groups']):,} series are in {count(grouping.n_groups, 'group')}"
+        f"{certificate}. Their mean similarity to the exemplars is {grouping.coverage:.3f}."
     )
     return grouping, Done(tables, grouping.to_html, largest, [opening, *lines], save=save)
 
@@ -159,7 +159,8 @@ def forecast(panel: Panel, options: Options, terminal: Terminal) -> Done:
     formats = dict.fromkeys(
         shown.columns[1:], ",.0f" if sums.abs().max(axis=None) > 1e3 else ",.2f"
     )
-    return Done(tables, ahead.to_html, shown, lines, ahead.notes, grouped and grouped.save, formats)
+    save = grouped.save if grouped else None
+    return Done(tables, ahead.to_html, shown, lines, ahead.notes, save, formats)
 
 
 def assign(panel: Panel, options: Options, terminal: Terminal) -> Done:
@@ -175,7 +176,7 @@ def assign(panel: Panel, options: Options, terminal: Terminal) -> Done:
     )
     columns = ["unique_id", "group", "exemplar", "similarity", "lag", "poor_fit"]
     tables = {"assignments": table.reindex(columns=columns, fill_value=0), "left_out": left_out}
-    page = partial(renderer("write_assignments"), table, saved, panel)
+    page = partial(write_assignments, table, saved, panel)
     poorest = table.sort_values(["poor_fit", "similarity"], ascending=[False, True])
     return Done(tables, page, poorest, [line])
 
@@ -192,7 +193,7 @@ def represent(panel: Panel, options: Options, terminal: Terminal) -> Done:
     rivals = chosen.comparison.iloc[1:].itertuples(index=False)
     line = (
         f"These {chosen.count:,} series reach a coverage of {chosen.coverage:.3f}, against "
-        f"{' and '.join(f'{coverage:.3f} for the {name}' for name, coverage in rivals)}."
+        f"{' and '.join(f'{coverage:.3f} for {name}' for name, coverage in rivals)}."
     )
     shown = chosen.to_frame()[["unique_id", "n_series", "share", "fit", "runner_up"]]
     return Done(tables, chosen.to_html, shown, [line])

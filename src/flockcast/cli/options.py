@@ -32,7 +32,7 @@ class Command:
 
 
 def _option(usage: str, help: str, keyword: str = "", **more: Any) -> Option:
-    """From a `usage` such as "--id COL...", "--windows|--n-windows N", "--weeks {a,b}" or "--log"."""
+    """From a `usage` such as "--id COL...", "--windows|--n-windows N", "--x {a,b}" or "--log"."""
     names, _, value = usage.partition(" ")
     flags = tuple(names.split("|"))
     if not value:
@@ -80,7 +80,8 @@ SIMILARITY = (
     _option("--normalize", "scale each series to unit variance (default: on)"),
     _SEASON,
 )
-_PINS = (
+_LIMITS = (
+    _option("--by COL...", "group within each value of these columns"),
     _option("--pinned ID...", "series that must be exemplars"),
     _option("--barred ID...", "series that may not be exemplars"),
 )
@@ -89,8 +90,7 @@ GROUPING = (
     _option("--preference X", "a higher preference gives more groups"),
     _option("--quantile X", "set the preference to this quantile of the similarities"),
     _option("--min-size N", "merge groups with fewer series"),
-    _option("--by COL...", "group within each value of these columns"),
-    *_PINS,
+    *_LIMITS,
 )
 FORECASTING = (
     _option("--horizon N", "periods to forecast (default: from the frequency)", "h"),
@@ -122,7 +122,7 @@ SAVED = (
 REPRESENTATIVES = (
     _option("--count N", "how many series to pick (default: 12)"),
     _option("--weights NAME", "weigh series by volume, revenue or a column"),
-    *_PINS,
+    *_LIMITS,
 )
 LEADS = (
     _option("--max-lag N", "the longest lead to look for (default: from the frequency)"),

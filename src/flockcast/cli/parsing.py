@@ -14,6 +14,7 @@ from flockcast.errors import InputError
 
 # These take a name or a file, so only a value that is a file beside the TOML file is a path.
 _SOMETIMES_FILES = ("similarity", "holidays", "model", "methods")
+_GROUP_COUNT = {"n_groups", "preference", "quantile"}  # three ways to set one thing
 
 
 class _Parser(argparse.ArgumentParser):
@@ -62,12 +63,17 @@ def parse(argv: Sequence[str]) -> tuple[Command, dict[str, Any]]:
         flags = [flag for option in command.options for flag in option.flags]
         parser.error(f"{name} does not take {unknown[0]!r}{_nearest(unknown[0], flags)}")
     if "config" in given:
-        given = _configured(given["config"], command, parser) | given
+        given = _overridden(_configured(given["config"], command, parser), given)
     if command.takes_file:
         if "file" not in given and not _reclaim_file(given):
             parser.error(f"Name the data's file, as in: flockcast {name} sales.csv")
         given["file"] = Path(given["file"])
     return command, given
+
+
+def _overridden(options: dict[str, Any], by: dict[str, Any]) -> dict[str, Any]:
+    displaced = _GROUP_COUNT if _GROUP_COUNT & by.keys() else ()
+    return {key: value for key, value in options.items() if key not in displaced} | by
 
 
 def _nearest(word: str, known: Iterable[str]) -> str:
@@ -106,17 +112,21 @@ def _configured(path: Path, command: Command, parser: _Parser) -> dict[str, Any]
     for name, table in tables.items():
         _check_keys(path, table, [COMMANDS[name]], f" of {name}")
 
+    layers = (document, tables.get(command.name, {}))
+    return _overridden(*(_parsed(layer, path, command, parser) for layer in layers))
+
+
+def _parsed(table: dict[str, Any], path: Path, command: Command, parser: _Parser) -> dict[str, Any]:
     own, given = _spellings([command]), dict[str, Any]()
-    for key, value in [*document.items(), *tables.get(command.name, {}).items()]:
-        if key == "file":
+    for key, value in table.items():
+        if key == "file" and command.takes_file:
             given["file"] = path.parent / Path(str(value)).expanduser()
         elif option := own.get(key.replace("-", "_")):
-            given.pop(option.keyword, None)
             try:
                 given |= vars(parser.parse_args(_as_flags(option, value, path.parent)))
             except InputError as error:
                 raise InputError(f"In {path}, {error}") from None
-    return {key: value for key, value in given.items() if command.takes_file or key != "file"}
+    return given
 
 
 def _check_keys(path: Path, keys: Iterable[str], commands: Iterable[Command], of: str) -> None:
@@ -134,8 +144,8 @@ def _as_flags(option: Option, value: Any, folder: Path) -> list[str]:
         if not isinstance(value, bool):
             raise InputError(f"{flag[2:]} must be true or false, not {value!r}.")
         return [flag if value else f"--no-{flag[2:]}"]
-    if isinstance(value, list) and "nargs" not in option.argparse:
-        raise InputError(f"{flag[2:]} takes one value, not a list.")
+    if isinstance(value, dict) or (isinstance(value, list) and "nargs" not in option.argparse):
+        raise InputError(f"{flag[2:]} takes one value, not {value!r}.")
     words = []
     for item in value if isinstance(value, list) else [value]:
         text = "+".join(map(str, item)) if isinstance(item, list) else str(item)

@@ -54,7 +54,7 @@ class Terminal:
         grid.add_column(style="bold")
         grid.add_column(overflow="fold")
         for label, text in rows:
-            grid.add_row(_text(label), _text(in_flags(text, self.command)))
+            grid.add_row(_text(label), _text(in_flags(text, self.command) if "=" in text else text))
         self.out.print(grid)
 
     def table(self, frame: pd.DataFrame, formats: Mapping[str, str], most: int = 12) -> None:

@@ -9,7 +9,10 @@ _VALUE = r"""True|False|None|"[^"]*"|'[^']*'|\[[^\]]*\]|-?\d+(?:\.\d+)?|\.\.\.""
 # Quoted text belongs to the user. It is matched only so that nothing inside it is.
 _QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)"""
 _NAME = re.compile(rf"{_QUOTED}|(?<![\w./\\-])(?P<name>\w+)(?P<equals>=(?P<value>{_VALUE})?)?")
-_AS_SUBJECT = re.compile(r" (?:must|is empty|takes|applies|needs|names)\b")
+_AS_SUBJECT = re.compile(r" (?:must|is empty|is for|takes|applies|needs|names|')")
+_BEFORE_REMEDY = re.compile(r"(?:\b(?:give|set|lower|raise|use|try|with|or)|,) $", re.IGNORECASE)
+_AFTER_REMEDY = re.compile(r"[.,]|$| or ")
+_NOT_WORDS = re.compile(r"_|^freq$|^fdr$|^dayfirst$")
 _FILE_NAME = re.compile(r"[/\\]|\.\w")
 
 
@@ -25,9 +28,7 @@ def in_flags(message: str, command: Command | None) -> str:
             return found[0]
         flag = flags[name]
         if not found["equals"]:
-            # A keyword that is also a plain word, such as "level", is left alone in mid-sentence.
-            opens = not found.start() and _AS_SUBJECT.match(message, found.end())
-            return flag if "_" in name or opens else name
+            return flag if _means_option(message, found) else name
         if value in (None, "True", "..."):
             return flag
         if value in ("False", "None"):
@@ -36,3 +37,12 @@ def in_flags(message: str, command: Command | None) -> str:
         return shlex.join([flag, *(text or number for text, number in items)])
 
     return _NAME.sub(reword, message)
+
+
+def _means_option(message: str, found: re.Match[str]) -> bool:
+    """A keyword that is also a plain word, such as "level", counts only where an option fits."""
+    start, end = found.span()
+    subject = not start and _AS_SUBJECT.match(message, end)
+    remedy = _BEFORE_REMEDY.search(message, max(0, start - 8), start)
+    remedy = remedy and _AFTER_REMEDY.match(message, end)
+    return bool(_NOT_WORDS.search(found["name"]) or subject or remedy)
