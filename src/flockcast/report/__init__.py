@@ -3,14 +3,21 @@
 import os
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.report.charts.alignment import plot_alignment
+from flockcast.report.content import Page
 from flockcast.report.markup import fragment_html, page_html
 from flockcast.runtime.atomic import replacing
 
-__all__ = ["notebook_view", "plot", "plot_alignment", "write_page"]
+if TYPE_CHECKING:
+    from flockcast.grouping import Grouping
+    from flockcast.panel import Panel
+
+__all__ = ["notebook_view", "plot", "plot_alignment", "write_assignments", "write_page"]
 
 # Each result's module in `pages`. It has `plot` and `summary`, and `page` if the result has one.
 # Going by name spares a page the import of every other verb.
@@ -39,15 +46,30 @@ def notebook_view(result: Any) -> str:
 
 def write_page(result: Any, path: str | os.PathLike[str]) -> None:
     """Write `result` as one self-contained HTML page. A failure leaves `path` as it was."""
-    html = page_html(_view(result, "page")(result))
+    _write(_view(result, "page")(result), path)
+
+
+def write_assignments(
+    placed: pd.DataFrame, grouping: "Grouping", panel: "Panel", path: str | os.PathLike[str]
+) -> None:
+    """Write the page for `placed`, which is `grouping.assign(panel)`."""
+    _write(_module("assignments").page(placed, grouping, panel), path)
+
+
+def _write(page: Page, path: str | os.PathLike[str]) -> None:
+    html = page_html(page)
     with replacing(path) as draft:
         draft.write_bytes(html.encode("utf-8", "replace"))
+
+
+def _module(name: str) -> Any:
+    return import_module(f"flockcast.report.pages.{name}")
 
 
 def _view(result: Any, view: str) -> Callable[..., Any]:
     for kind in type(result).__mro__:
         if kind.__name__ in _PAGES:
-            module = import_module(f"flockcast.report.pages.{_PAGES[kind.__name__]}")
+            module = _module(_PAGES[kind.__name__])
             if hasattr(module, view):
                 return getattr(module, view)
     raise InputError(

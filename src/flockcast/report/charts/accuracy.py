@@ -1,13 +1,15 @@
 """How methods compare."""
 
+import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from flockcast.report import wording
 from flockcast.report.charts import theme
-from flockcast.report.charts.chart import Chart, Trace, labelled_axis, literal, percent_axis
+from flockcast.report.charts.chart import Chart, Trace, labelled_axis, literal, ranked_axis
 from flockcast.report.charts.methods import method_label, method_style
 
 _OUTCOMES = {
@@ -17,6 +19,16 @@ _OUTCOMES = {
 }
 # A method this many times as far out as the next would squeeze the others into a dot.
 _OFF_SCALE = 3
+_CHANGE_AXIS = {
+    "title": {"text": "← less error   ·   more error →"},
+    "tickformat": "+.2~%",
+    "labelalias": {"+0%": "0", "−0%": "0"},
+    "nticks": 6,
+    "tickangle": 0,
+    "zeroline": True,
+    "zerolinecolor": theme.GREY,
+    "showline": False,
+}
 
 
 def standings(table: pd.DataFrame, baseline: str) -> Chart:
@@ -31,37 +43,27 @@ def standings(table: pd.DataFrame, baseline: str) -> Chart:
         if chosen.any():
             marks = _marks(change[chosen], low[chosen], high[chosen], right, colour)
             traces.append(marks | {"name": name, "y": rows[chosen]})
-    annotations = []
-    for row, (method, value) in enumerate(zip(table["method"], change, strict=True)):
-        figure = "the baseline" if method == baseline else f"<b>{wording.change(value)}</b>"
-        off_scale = ", off the scale" if value > right else ""
-        annotations.append(
-            {
-                "text": f"{literal(method_label(method), 36)}  {figure}{off_scale}",
-                "xref": "paper",
-                "x": 0,
-                "y": row,
-                "xanchor": "left",
-                "yanchor": "middle" if method == baseline else "bottom",
-                "yshift": 8 if method == baseline else 6,
-                "showarrow": False,
-                "bgcolor": "white",
-                "font": {"color": theme.INK, "size": 12.5},
-            }
-        )
-    pad = 0.04 * (right - left)
+    at_baseline = rows[(table["method"] == baseline).to_numpy()]
+    hollow = {"color": "white", "size": 10, "line": {"color": theme.SLATE, "width": 2}}
+    origin = {"x": 0 * at_baseline, "y": at_baseline, "marker": hollow, "hoverinfo": "skip"}
+    traces.append({"type": "scatter", "mode": "markers"} | origin)
+    pad = 0.1 * (right - left)
+    labels = [textwrap.wrap(method_label(method), 22, max_lines=2) for method in table["method"]]
     layout = {
-        "annotations": annotations,
-        "xaxis": percent_axis("← less error    ·    more error →")
-        | {"range": [left - pad, right + pad], "showgrid": False},
-        "yaxis": {
-            "range": [len(table) - 0.6, -0.75],
-            "tickvals": rows[(table["method"] != baseline).to_numpy()],
-            "showticklabels": False,
+        "annotations": [
+            _figure(row, value, right, method == baseline)
+            for row, (method, value) in enumerate(zip(table["method"], change, strict=True))
+        ],
+        "xaxis": _CHANGE_AXIS | {"range": [left - pad, right + pad]},
+        "yaxis": ranked_axis(labels)
+        | {
+            "ticktext": ["<br>".join(map(literal, lines)) for lines in labels],
+            "range": [len(table) - 0.6, -0.7],
+            "showgrid": True,
         },
     }
     lines = " Lines are 95% intervals." if np.isfinite(low).any() else ""
-    caption = f"Change in error from {method_label(baseline).lower()}.{lines}"
+    caption = f"Change in error from the baseline.{lines}"
     return Chart("The methods compared", traces, layout, caption, 70 + 42 * len(table))
 
 
@@ -90,6 +92,24 @@ def error_lines(title: str, table: pd.DataFrame, labels: Sequence[str], axis: st
         "yaxis": {"title": {"text": "Error (RMSSE)"}},
     }
     return Chart(title, traces[::-1], layout)
+
+
+def _figure(row: int, change: float, edge: float, is_baseline: bool) -> dict[str, Any]:
+    """The words above a method's mark."""
+    text = "baseline" if is_baseline else f"<b>{wording.change(change)}</b>"
+    return {
+        "text": text + (", off the scale" if change > edge else ""),
+        "x": min(float(change), edge),
+        "y": row,
+        "xanchor": "right" if change > edge else "center",
+        "xshift": 12 if change > edge else 0,
+        "yanchor": "bottom",
+        "yshift": 6,
+        "showarrow": False,
+        "bgcolor": "white",
+        "borderpad": 0,
+        "font": {"color": theme.SLATE if is_baseline else theme.INK},
+    }
 
 
 def _span(change: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[float, float]:

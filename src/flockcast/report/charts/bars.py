@@ -7,7 +7,7 @@ import numpy as np
 
 from flockcast.report import wording
 from flockcast.report.charts import theme
-from flockcast.report.charts.chart import Chart, Trace, literal, percent_axis, ranked_axis
+from flockcast.report.charts.chart import Chart, Trace, literal, ranked_axis
 
 
 def signed_bars(
@@ -25,8 +25,11 @@ def signed_bars(
     low, high = np.nanmin([0, *values]), np.nanmax([0, *values])
     room = 0.3 * (high - low) or 0.01  # for the figures at the ends of the bars
     span = [low - room * (1 if low < 0 else 0.1), high + room * (1 if high > 0 else 0.1)]
-    layout = {"xaxis": percent_axis("") | {"range": span}, "yaxis": ranked_axis(labels)}
-    return Chart(title, traces, layout | {"barmode": "overlay"}, caption, 44 + 25 * len(labels))
+    layout = {
+        "xaxis": {"range": span, "zeroline": True, "showline": False, "showticklabels": False},
+        "yaxis": ranked_axis(labels),
+    }
+    return Chart(title, traces, layout | {"barmode": "overlay"}, caption, 20 + 25 * len(labels))
 
 
 def bars(title: str, labels: Sequence[str], values: Any, shown: Any, caption: str) -> Chart:

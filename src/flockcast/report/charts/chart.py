@@ -53,7 +53,7 @@ class Chart:
         """A Plotly figure with one small chart for each row, titled in order."""
         columns = 1 if len(titles) == 1 else 2
         rows = -(-len(titles) // columns)
-        layout = self.layout | {
+        layout: dict[str, Any] = self.layout | {
             "grid": {"rows": rows, "columns": columns, "pattern": "independent", "ygap": 0.42},
             "annotations": [],
         }
@@ -108,19 +108,6 @@ def ranked_axis(labels: Sequence[object], width: int = 24) -> dict[str, Any]:
     }
 
 
-def percent_axis(title: str) -> dict[str, Any]:
-    return {
-        "title": {"text": title},
-        "tickformat": "+.1~%",
-        "labelalias": {"+0%": "0", "−0%": "0"},
-        "nticks": 7,
-        "tickangle": 0,
-        "zeroline": True,
-        "showgrid": True,
-        "showline": False,
-    }
-
-
 def _legend_key(trace: Trace) -> LegendKey:
     name = html.unescape(trace["name"])
     if "fillcolor" in trace:
@@ -153,5 +140,6 @@ def _figure(title: str, traces: list[Trace], layout: dict[str, Any], height: int
         "height": height + 120,
         "margin": {"l": 40, "r": 24, "t": 70, "b": 40},
     }
-    data = [{"showlegend": "name" in trace} | trace for trace in traces]
+    unnamed = {"showlegend": False}
+    data = [t if "name" in t or t["type"] == "sankey" else t | unnamed for t in traces]
     return Figure({"data": data, "layout": layout | frame})

@@ -7,20 +7,20 @@ from flockcast.report import wording
 from flockcast.report.charts import theme
 from flockcast.report.charts.chart import Chart, literal
 
-_GROUPS, _REFITS = 10, 3
+_GROUPS, _REFITS = 12, 3
 _HEIGHT, _TOP, _GAP = 440, 28, 12
 _OTHERS = "Others"
 
 
 def group_flows(flows: pd.DataFrame) -> Chart | None:
-    """A Sankey diagram of the largest groups over the latest refits, or None with no refit."""
+    """A Sankey diagram of some groups over the latest refits, or None with no refit."""
     refits = flows["to_cutoff"].drop_duplicates().sort_values()
     flows = flows[flows["to_cutoff"].isin(refits.iloc[-_REFITS:])]
     flows = flows.dropna(subset=["from_group", "to_group"])
     if flows.empty:
         return None
     sizes = flows.groupby("to_group")["n_series"].sum().sort_values(ascending=False, kind="stable")
-    names = [str(group) for group in sizes.index[:_GROUPS]]
+    names = [str(group) for group in _telling(flows, sizes)]
     cutoffs = pd.Index(pd.concat([flows["from_cutoff"], flows["to_cutoff"]]).unique()).sort_values()
     # A node is a cutoff's place and a group's place, as one number. Other groups share a place.
     places = len(names) + 1
@@ -83,10 +83,20 @@ def group_flows(flows: pd.DataFrame) -> Chart | None:
     }
     caption = "Pale blue bands are series that stayed in their group. Orange bands moved."
     if len(sizes) > _GROUPS:
-        caption += f" The {_GROUPS} largest groups are shown, with all moves into and out of them."
+        caption += f" Shown are {_GROUPS} groups: the largest, and those with the largest moves."
     if len(refits) > _REFITS:
         caption += f" These are the last {_REFITS} refits."
     return Chart("How series flow between groups", [trace], layout, caption, _HEIGHT, wide=True)
+
+
+def _telling(flows: pd.DataFrame, sizes: pd.Series) -> list[int]:
+    """A few of the largest groups, then those with the most moves, then the next largest."""
+    moves = flows[flows["from_group"] != flows["to_group"]]
+    busiest = moves.sort_values("n_series", ascending=False, kind="stable")[
+        ["from_group", "to_group"]
+    ]
+    wanted = [*sizes.index[: _GROUPS // 3], *busiest.to_numpy().ravel(), *sizes.index]
+    return sorted(list(dict.fromkeys(wanted))[:_GROUPS])
 
 
 def _centres(sizes: np.ndarray) -> np.ndarray:

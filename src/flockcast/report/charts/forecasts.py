@@ -29,7 +29,11 @@ def forecasts(
         bands += [trace | once for trace in _intervals(outlook, methods[0])]
         lines += [trace | once for trace in _points(outlook, methods)]
     happened = line(times(dates), actual, "Actual", theme.SLATE, 1.2)
-    return Chart("Actuals and forecasts", [*bands, happened, *lines], over_time(dates))
+    return Chart(
+        "Actuals and forecasts",
+        [*bands, happened, *lines],
+        over_time(dates.union(outlooks[-1].dates)),
+    )
 
 
 def _intervals(outlook: Outlook, method: str) -> list[Trace]:

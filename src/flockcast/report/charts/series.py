@@ -58,6 +58,7 @@ def line(
         "y": y,
         "line": {"color": colour, "width": width},
         "marker": {"size": 7 if len(x) == 1 else width + 0.5},
+        "cliponaxis": False,
         "hovertemplate": shown,
         "legendrank": 1,
     }
@@ -72,6 +73,7 @@ def band(
         "name": literal(name),
         "x": x,
         "connectgaps": True,
+        "cliponaxis": False,
         "line": {"width": 0, "color": theme.SKY},
         "marker": {"symbol": "line-ew-open", "size": 10, "color": theme.SKY},
         "legendrank": 100,
@@ -84,7 +86,12 @@ def band(
 
 
 def over_time(dates: pd.Index) -> dict[str, Any]:
-    axis = {"type": "date"} if isinstance(dates, pd.DatetimeIndex) else {"tickformat": "d"}
+    """The layout of a chart that spans `dates`."""
+    axis: dict[str, Any] = (
+        {"type": "date"} if isinstance(dates, pd.DatetimeIndex) else {"tickformat": "d"}
+    )
+    if len(dates) > 1:
+        axis["range"] = times(dates[[0, -1]])
     return {"hovermode": "x unified", "xaxis": axis}
 
 

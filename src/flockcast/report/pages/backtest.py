@@ -42,7 +42,7 @@ def summary(result: Backtest) -> Summary:
             Answer(finding.question, answer, finding.outcome, wording.sentence_case(detail))
         )
     period = wording.period_name(result.panel.calendar.freq)
-    tests = f"{count(len(result.cutoffs), 'test')} of {count(result.h, period)} ahead"
+    tests = f"{count(len(result.cutoffs), 'test window')} of {count(result.h, period)}"
     blocks = [
         Advice("What to use", verdict.advice, answers),
         _standings(result) if len(result.methods) > 1 else None,
@@ -65,7 +65,7 @@ def page(result: Backtest) -> Page:
         "Groups",
         "The groups and their exemplars",
         "Series that rise and fall together form a group. Its exemplar is the real series that "
-        f"stands for it best. The latest test found {count(len(membership.groups), 'group')}.",
+        f"stands for it best. The latest window has {count(len(membership.groups), 'group')}.",
         [membership.gallery(catalogues["group"]), membership.table(gains)],
     )
     sections = [
@@ -116,7 +116,7 @@ def _forecasts(result: Backtest, rows: np.ndarray) -> Chart:
     outlooks = [
         Outlook(
             dates[window.history.stop :][: result.h],
-            {name: values[rows] for name, values in (window.points | window.intervals).items()},
+            {name: values[rows] for name, values in {**window.points, **window.intervals}.items()},
         )
         for window in windows
     ]
@@ -147,7 +147,7 @@ def _stability(result: Backtest) -> Section:
 
     measures = [
         ("Groups", "n_groups", wording.whole, ""),
-        ("Fit", "coverage", wording.fit, "mean similarity"),
+        ("Coverage", "coverage", wording.fit, "mean similarity"),
         ("Exemplars replaced", "exemplar_churn", wording.percent, ""),
         ("Series moved", "moved", wording.percent, ""),
         ("Agreement", "agreement", wording.fit, "1 is unchanged"),

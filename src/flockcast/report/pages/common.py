@@ -12,6 +12,7 @@ from flockcast.panel import Panel
 from flockcast.panel.calendar import rhythm_name
 from flockcast.panel.wording import count, some
 from flockcast.report import wording
+from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
 from flockcast.report.charts.chart import Chart
 from flockcast.report.content import Catalogue, Column, Facts, Figure, Notes, Opens, Section, Table
@@ -75,6 +76,14 @@ def key_columns(panel: Panel, rows: np.ndarray) -> list[Column]:
     return [Column(str(name), panel.keys[name].iloc[rows].tolist()) for name in telling_keys(panel)]
 
 
+def series_catalogue(
+    panel: Panel, rows: np.ndarray, columns: list[Column], first: str
+) -> Catalogue:
+    """The series at `rows`, each with its keys, `columns` and its recent history."""
+    columns = [*key_columns(panel, rows), *columns]
+    return catalogue("series", panel.ids[rows], columns, lambda n: recent(panel, rows[:n]), first)
+
+
 def blank(title: str) -> Any:
     """A figure that says why there is nothing to draw."""
     return Chart(
@@ -134,7 +143,7 @@ def _is_measure(column: pd.Series) -> bool:
 
 def _flattened(settings: Mapping[str, Any]) -> dict[str, str]:
     """The settings that are set, as text."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, Mapping):
             inner = _flattened(value)

@@ -28,7 +28,7 @@ def scores(result: Backtest) -> Table:
         "Change in error",
         table["change"].where(others),
         wording.change,
-        f"from {describe(result.baseline)}",
+        f"against {describe(result.baseline)}",
         tones=table["outcome"].tolist(),
         notes=ranges,
     )
@@ -44,13 +44,15 @@ def gain_columns(result: Backtest, gains: pd.DataFrame) -> list[Column]:
     error = Column("Error", gains["rmsse"], wording.score, "RMSSE")
     if result.focus == result.baseline:
         return [error]
-    hint = f"from {describe(result.baseline)}"
+    hint = f"against {describe(result.baseline)}"
     return [error, Column("Change in error", gains["change"], wording.change, hint)]
 
 
 def by_window(result: Backtest) -> Chart:
     errors = _errors(result, "window")
-    return accuracy.error_lines("Error by test", errors, wording.dates(errors.index), "Data up to")
+    return accuracy.error_lines(
+        "Error by window", errors, wording.dates(errors.index), "Data up to"
+    )
 
 
 def by_step(result: Backtest) -> Chart:
@@ -65,10 +67,10 @@ def over_time(result: Backtest) -> Section:
         columns = [Column("Level", totals["level"]), _methods(result, totals), *_measures(totals)]
         blocks.append(Table("Accuracy of totals", columns, "Forecasts summed to each level."))
     intro = (
-        "Each test (or window) hid everything after a date, forecast from what was known by then, "
+        "Each test window hid everything after a date, forecast from what was known by then, "
         "and compared that with what happened. Lower is better."
     )
-    return Section("Accuracy", "Does it hold across tests and horizons?", intro, blocks)
+    return Section("Accuracy", "Does it hold across windows and horizons?", intro, blocks)
 
 
 def where_it_helps(result: Backtest, by_group: pd.DataFrame) -> Section | None:
@@ -89,10 +91,10 @@ def where_it_helps(result: Backtest, by_group: pd.DataFrame) -> Section | None:
             Column("Series", parts["n_series"], wording.whole),
             *gain_columns(result, parts),
         ]
-        blocks.append(Table("By your own keys", columns, folded_at=6))
+        blocks.append(Table("By your own keys", columns, folded_at=7, wide=False))
     intro = (
-        f"The change in error from {describe(result.baseline)} to {describe(result.focus)}. "
-        "Parts with few series swing by chance, so read these as leads rather than as proof."
+        f"The error of {describe(result.focus)}, against that of {describe(result.baseline)}. "
+        "Parts with few series swing by chance, so read these as hints rather than as proof."
     )
     return Section("Where", "Where pooling helps and hurts", intro, blocks) if any(blocks) else None
 

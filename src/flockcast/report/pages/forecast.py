@@ -15,6 +15,7 @@ from flockcast.report.charts.bars import bars
 from flockcast.report.charts.chart import Chart
 from flockcast.report.charts.forecasts import Outlook, forecasts
 from flockcast.report.content import (
+    Block,
     Card,
     Catalogue,
     Column,
@@ -137,7 +138,9 @@ def _summary(result: Forecast, ahead: _Ahead) -> Summary:
     figures += [
         Figure(f"{len(ahead.panel):,}", "Series", f"forecast by {describe(ahead.methods[0])}"),
         Figure(
-            levels or "None", "Intervals", "for each series" if levels else "ask with level=[80]"
+            levels or wording.UNKNOWN,
+            "Intervals",
+            "for each series" if levels else "ask with level=[80]",
         ),
     ]
     return Summary(
@@ -154,10 +157,11 @@ def _largest(ahead: _Ahead, listed: Catalogue) -> Section:
         )
     ]
     columns = [Column("Series", ahead.panel.ids[rows], opens="series"), *ahead.figures(rows)]
-    blocks = [
-        Gallery("series",
+    blocks: list[Block] = [
+        Gallery(
+            "series",
             cards,
-            f"With each one’s total for the next {ahead.span}.",
+            f"The largest series, each with its total for the next {ahead.span}.",
         ),
         Table("Forecast totals, largest first", columns),
     ]
@@ -186,7 +190,7 @@ def _by_key(ahead: _Ahead) -> Section | None:
             Column("Change", _change(like, latest)[order], wording.change),
         ]
         tables.append(Table(f"By {key}", columns, wide=False))
-    intro = f"Totals for the next {ahead.span}. The change is from the last {ahead.span}, over the series with no gaps."
+    intro = f"Totals for the next {ahead.span}. Changes are from the last, for series with no gaps."
     return Section("Totals", "Totals by your own keys", intro, tables) if tables else None
 
 

@@ -17,6 +17,7 @@ from flockcast.report.charts.network import network
 from flockcast.report.content import (
     MAX_TABLE_ROWS,
     Advice,
+    Block,
     Card,
     Catalogue,
     Column,
@@ -51,7 +52,7 @@ def summary(result: LeadLag) -> Summary:
         Figure(f"{edges['stable'].sum():,}", "Lasting", "hold in both halves of the history"),
         Figure(f"{result.fdr * 100:g}%", "False leads", "the most to expect, on average"),
     ]
-    blocks = [Figures(figures), Advice("Before you act", result.caution, wide=True)]
+    blocks: list[Block] = [Figures(figures), Advice("Before you act", result.caution, wide=True)]
     chart = network(edges, period) if len(edges) else None
     scope = [*common.scope(result.panel), f"leads of up to {count(result.max_lag, period)}"]
     return Summary("Lead-lag report", scope, headline, [*blocks, chart, _edge_table(result)])
@@ -150,7 +151,7 @@ def _overlays(result: LeadLag, pairs: Catalogue) -> Section:
     cards = [
         Card(
             name,
-            f"{wording.shortened(str(edge.leader), 40)} → {wording.shortened(str(edge.follower), 40)}",
+            " → ".join(wording.shortened(str(end), 40) for end in (edge.leader, edge.follower)),
             count(edge.lag, _period(result)),
             [
                 f"Correlation {wording.fit(edge.correlation)}, "
@@ -188,7 +189,10 @@ def _leaders(result: LeadLag) -> Section:
     columns = [Column("Series", linked["unique_id"], opens="series"), *_rank_columns(linked)]
     intro = "Series at the top move first, and are the ones to watch for early warning."
     return Section(
-        "Ranking", "Leaders and followers, ranked", intro, [_ranking(result), Table("Every series with a link", columns, wide=False)]
+        "Ranking",
+        "Leaders and followers, ranked",
+        intro,
+        [_ranking(result), Table("Every series with a link", columns, wide=False)],
     )
 
 
@@ -211,7 +215,7 @@ def _series(result: LeadLag) -> Catalogue:
         np.argsort(-(leaders["leads"] + leaders["follows"]).to_numpy(), kind="stable")
     ]
     rows = panel.ids.get_indexer(leaders["unique_id"])
-    columns = [*common.key_columns(panel, rows), *_rank_columns(leaders)]
+    columns = _rank_columns(leaders)
     for label, own, other in (
         ("Surest leader", "follower", "leader"),
         ("Surest follower", "leader", "follower"),
@@ -220,10 +224,4 @@ def _series(result: LeadLag) -> Catalogue:
         columns.append(
             Column(label, surest.reindex(leaders["unique_id"]).fillna(""), opens="series")
         )
-    return catalogue(
-        "series",
-        leaders["unique_id"],
-        columns,
-        lambda n: common.recent(panel, rows[:n]),
-        "the most linked",
-    )
+    return common.series_catalogue(panel, rows, columns, "the most linked")

@@ -15,9 +15,8 @@ from flockcast.report.content import Card, Catalogue, Column, Gallery, Opens, Ta
 from flockcast.report.pages.common import (
     MAX_CARDS,
     MAX_PERIODS,
-    key_columns,
     largest_first,
-    recent,
+    series_catalogue,
     telling_keys,
 )
 
@@ -60,7 +59,7 @@ class Membership:
         columns = [
             Column("Exemplar", groups["exemplar"], opens="series"),
             Column("Series", groups["size"], wording.whole),
-            Column("Fit", groups["coverage"], wording.fit, "mean similarity"),
+            Column("Coverage", groups["coverage"], wording.fit, "mean similarity"),
         ]
         return [*columns, Column("In common", groups["shared"])] if self._any_traits else columns
 
@@ -82,20 +81,16 @@ class Membership:
 
     def catalogues(self, left_out: pd.Index) -> dict[Opens, Catalogue]:
         """The groups, and their series: exemplars first, then the largest."""
-        panel, draw, columns = self.panel, None, []
+        panel = self.panel
         if panel is None:
             ids = pd.Index([*self._grouped["unique_id"], *left_out])
+            listed = catalogue("series", ids, self.series_columns(ids), None, "the first")
         else:
             rows = largest_first(panel)
             rows = rows[np.argsort(~panel.ids[rows].isin(self.groups["exemplar"]), kind="stable")]
-            ids, columns = panel.ids[rows], key_columns(panel, rows)
-            draw = lambda count: recent(panel, rows[:count])  # noqa: E731
-        columns += self.series_columns(ids)
-        first = "the first" if panel is None else "the exemplars and the largest"
-        return {
-            "series": catalogue("series", ids, columns, draw, first),
-            "group": self.catalogue([]),
-        }
+            columns = self.series_columns(panel.ids[rows])
+            listed = series_catalogue(panel, rows, columns, "the exemplars and the largest")
+        return {"series": listed, "group": self.catalogue([])}
 
     def table(self, extra: list[Column]) -> Table:
         columns = [Column("Group", self.groups.index, opens="group"), *self.columns(), *extra]

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
@@ -11,7 +10,7 @@ from flockcast.report import wording
 from flockcast.report.charts.bars import bars
 from flockcast.report.charts.chart import Chart
 from flockcast.report.charts.tuning import coverage_curve
-from flockcast.report.content import Card, Column, Gallery, Page, Section, Summary, Table
+from flockcast.report.content import Block, Card, Column, Gallery, Page, Section, Summary, Table
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
 
@@ -24,31 +23,30 @@ def summary(result: Representatives) -> Summary:
     )
     scope = common.scope(result.panel)
     scope += [f"weighted by {result.weighted_by}"] if result.weighted_by else []
-    blocks = [_curve(result), _comparison(result), _picks(result)]
+    blocks: list[Block] = [_curve(result), _comparison(result), _picks(result)]
     return Summary("Representatives", scope, headline, blocks)
 
 
 def page(result: Representatives) -> Page:
     membership = Membership(result.members, result.panel)
     catalogues = membership.catalogues(pd.Index([]))
-    charted = membership.groups.iloc[: min(common.MAX_CARDS, catalogues["group"].charted)]
-    groups = charted.reset_index(names="group").set_index("exemplar")
+    groups = membership.groups.iloc[: min(common.MAX_CARDS, catalogues["group"].charted)]
     cards = [
         Card(
-            str(groups.at[pick.unique_id, "group"]),
+            str(pick.group),
             wording.shortened(str(pick.unique_id), 80),
             f"{pick.n_series:,} series",
-            [groups.at[pick.unique_id, "shared"]],
+            [groups.at[pick.group, "shared"]],
         )
         for pick in result.to_frame().itertuples()
-        if pick.unique_id in groups.index
+        if pick.group in groups.index
     ]
     caption = "Each series is scaled to its own average and spread, so that shapes compare."
     if len(cards) < result.count:
         caption += f" These are the {len(cards)} that stand for the most series."
     gallery = Gallery("group", cards, caption, 12)
     intro = "Each pick is the exemplar of a group of series. Choose one to see its members."
-    settings = {"count": result.count, "weights": result.weighted_by}
+    settings = {"weights": result.weighted_by, **result.grouping.settings.to_dict()}
     sections = [
         Section("Picks", "What each pick stands for", intro, [gallery]),
         common.closing(result.panel, result.notes, settings, catalogues),
@@ -63,9 +61,9 @@ def plot(result: Representatives, *, kind: str = "coverage") -> Any:
         raise InputError(f"kind must be coverage or picks, not {kind!r}.")
     membership = Membership(result.members, result.panel)
     picks = result.to_frame().iloc[: 2 * common.PLOTTED]
-    places = pd.Index(membership.groups["exemplar"]).get_indexer(picks["unique_id"])
+    places = membership.groups.index.get_indexer(picks["group"])
     titles = [f"{pick.unique_id}, for {pick.n_series:,} series" for pick in picks.itertuples()]
-    return membership.chart(np.asarray(places)).grid(titles)
+    return membership.chart(places).grid(titles)
 
 
 def _ways(result: Representatives) -> dict[str, float]:
@@ -99,5 +97,6 @@ def _picks(result: Representatives) -> Table:
         *([weight] if result.weighted_by else []),
         Column("Fit", picks["fit"], wording.fit, "mean similarity"),
         Column("Runner-up", picks["runner_up"], hint="the next best pick", opens="series"),
+        Column("Its fit", picks["runner_up_fit"], wording.fit),
     ]
     return Table("The picks", columns, folded_at=20)
