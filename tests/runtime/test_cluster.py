@@ -10,6 +10,7 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
+from naive.runtime import tasks_run
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import flockcast as fc
@@ -83,6 +84,13 @@ def test_few_blocks_run_ahead_and_none_after_the_consumer_stops(client, tmp_path
     while any(client.has_what().values()) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not any(client.has_what().values())
+
+
+def test_quick_blocks_share_a_task(client):
+    before = tasks_run(client)
+    with using(client):
+        assert list(map_blocks(abs, range(-5000, 0))) == list(range(5000, 0, -1))
+    assert 0 < tasks_run(client) - before < 500
 
 
 def test_a_block_keeps_to_one_thread(client):

@@ -7,6 +7,7 @@ import sys
 
 import pandas as pd
 import pytest
+from naive.runtime import tasks_run
 
 import flockcast as fc
 from flockcast.runtime.progress import watching
@@ -29,19 +30,12 @@ def panel():
     return fc.datasets.simulate(120, 150, freq="D").panel
 
 
-def blocks_run(client):
-    def count(dask_worker):
-        return dask_worker.state.executed_count
-
-    return sum(client.run(count).values())
-
-
 @pytest.mark.parametrize("job", JOBS)
 def test_results_equal_the_local_ones(client, panel, job):
-    local, before = JOBS[job](panel), blocks_run(client)
+    local, before = JOBS[job](panel), tasks_run(client)
     assert len(local)
     pd.testing.assert_frame_equal(JOBS[job](panel, client=client), local, check_exact=True)
-    assert blocks_run(client) > before
+    assert tasks_run(client) > before
 
 
 def test_groups_are_whole_after_a_worker_is_killed_in_mid_run(client):
@@ -62,12 +56,12 @@ def test_groups_are_whole_after_a_worker_is_killed_in_mid_run(client):
 
 def test_the_command_line_reaches_the_scheduler(client, panel, tmp_path):
     panel.to_frame().to_parquet(tmp_path / "sales.parquet")
-    before = blocks_run(client)
+    before = tasks_run(client)
     main = "import sys; from flockcast.cli import main; sys.exit(main())"
     arguments = ["group", "sales.parquet", "--out", "out", "--scheduler", client.scheduler.address]
     subprocess.run([sys.executable, "-c", main, *arguments], cwd=tmp_path, check=True)
     assert len(pd.read_csv(tmp_path / "out" / "groups.csv")) == len(panel)
-    assert blocks_run(client) > before
+    assert tasks_run(client) > before
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -114,7 +114,7 @@ def _best_leads(surprises: Surprises, max_lag: int, leads: np.ndarray) -> None:
                 backward = _at_lag(aligned, known, i, k, -lag)[0]
                 strength = _one_way(r * root, forward * root, backward * root, together)
                 if strength > strongest:
-                    strongest, best = strength, lag
+                    strongest, best = strength, np.int64(lag)
         if not best:
             continue
 

@@ -73,6 +73,6 @@ def search(surprises: Surprises, max_lag: int, fdr: float) -> Discoveries:
     # The pairs left out cannot lower a q-value that is under `fdr`, unless there were too many.
     q_values = tails * chances * n_pairs / np.arange(1, len(leads) + 1)
     q_values = np.minimum.accumulate(q_values[::-1])[::-1]
-    passed = np.count_nonzero(q_values <= fdr)
+    passed = int(np.count_nonzero(q_values <= fdr))
     kept = min(passed, MOST_EDGES)
     return Discoveries(leads[:kept], q_values[:kept], passed > kept)

@@ -28,7 +28,7 @@ class Surprises(NamedTuple):
     aligned: np.ndarray  # float32 (n, T) the same, with the filter's own delay undone
     known: np.ndarray  # float32 (n, T) 1 or 0
     power: np.ndarray  # float32 (n, T // 2 + 1) the periodogram, scaled for Parseval's sum
-    spent: np.ndarray  # float64 (n,) the share of the values that went on seasonal means
+    spent: np.ndarray  # float64 (n,) the share of the values that went on fitting seasons
 
 
 def _centred(rows: np.ndarray) -> np.ndarray:
@@ -104,8 +104,8 @@ def _whiten(values: np.ndarray, periods: list[float]) -> Surprises:
     aligned = _standardized(np.where(known, _aligned(causal, coefficients, stepped), np.nan))
     count, n_periods = np.maximum(known.sum(axis=1), 1), values.shape[1]
     power = np.abs(np.fft.rfft(causal)) ** 2 * np.sqrt(2 / n_periods) / count[:, None]
-    arrays = (array.astype(np.float32) for array in (causal, aligned, known, power))
-    return Surprises(*arrays, np.minimum(fitted / count, 0.9))
+    singles = (array.astype(np.float32) for array in (causal, aligned, known, power))
+    return Surprises._make([*singles, np.minimum(fitted / count, 0.9)])
 
 
 def find_surprises(values: np.ndarray, season_length: int) -> tuple[Surprises, list[float]]:

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -12,11 +13,13 @@ from typing import Any
 
 from flockcast.errors import InputError
 
-# Blocks in flight for each worker thread: enough to hide the round trips.
+# Tasks in flight for each worker thread: enough to hide the round trips.
 _AHEAD = 4
+# Dask spends milliseconds on a task, so quick blocks are batched up to this time or result size.
+_TASK_SECONDS, _TASK_BYTES, _MOST_GROWTH = 0.5, 2**23, 4
 # Tries in a row that may bring no result before the cluster is given up.
 _TRIES = 4
-# A larger block is sent as data. The scheduler would otherwise hold it as part of the task.
+# A larger batch is sent as data. The scheduler would otherwise hold it as part of the task.
 _INLINE_BYTES = 2**16
 
 
@@ -55,9 +58,11 @@ class Parcel:
         return len(self.header) + sum(map(len, self.buffers))
 
 
-def run_block(block: Parcel, job: Parcel) -> Parcel:
-    """What a worker runs. Its name is what Dask's dashboard shows."""
-    return Parcel.of(job.value(block.value))
+def run_blocks(batch: Parcel, job: Parcel) -> Parcel:
+    """What a worker runs: it gives the batch's results and the seconds that they took."""
+    function, start = job.value, time.perf_counter()
+    results = [function(block) for block in batch.value]
+    return Parcel.of((results, time.perf_counter() - start))
 
 
 def check_client(client: Any) -> None:
@@ -108,30 +113,45 @@ def _sending() -> Iterator[None]:
         raise _Unsent(str(error)) from error
 
 
+def _submit(client: Any, shared: Any, batches: list[Sequence[Any]]) -> list[Any]:
+    parcels = [Parcel.of(batch) for batch in batches]
+    if any(parcel.size() > _INLINE_BYTES for parcel in parcels):
+        parcels = client.scatter(parcels, hash=False)
+    return client.map(run_blocks, parcels, [shared] * len(parcels), pure=False)
+
+
+def _next_size(finished: Parcel) -> int:
+    """How many blocks a task should hold, going by one that has finished."""
+    results, seconds = finished.value
+    share = max(seconds / _TASK_SECONDS, finished.size() / _TASK_BYTES, 1 / _MOST_GROWTH)
+    return max(1, int(len(results) / share))
+
+
 def _attempt(client: Any, job: Parcel, blocks: Sequence[Any]) -> Iterator[Any]:
     """Send `job` to the workers once, then stream `blocks` through them."""
     running: deque[Any] = deque()
-    sent = 0
+    sent, size = 0, 1
     with _sending():
         shared = client.scatter(job, broadcast=True, hash=False)
     try:
         while running or sent < len(blocks):
             with _sending():
                 # Asked each time, since workers come and go.
-                room = _AHEAD * max(1, sum(client.nthreads().values())) - len(running)
-                parcels = [Parcel.of(block) for block in blocks[sent : sent + max(room, 0)]]
-                if any(parcel.size() > _INLINE_BYTES for parcel in parcels):
-                    parcels = client.scatter(parcels, hash=False)
-                running.extend(client.map(run_block, parcels, [shared] * len(parcels), pure=False))
-            sent += len(parcels)
-            first = running.popleft()
-            results = [first.result()]
+                slots = _AHEAD * max(1, sum(client.nthreads().values()))
+                # Tasks shrink towards the end, so that the workers finish together.
+                size = max(1, min(size, (len(blocks) - sent) // slots))
+                starts = range(sent, len(blocks), size)[: max(0, slots - len(running))]
+                running.extend(_submit(client, shared, [blocks[at : at + size] for at in starts]))
+            sent += size * len(starts)
+            finished = [running.popleft().result()]
             # One round trip fetches all that finished meanwhile.
             ready = list(takewhile(lambda future: future.status == "finished", running))
-            results += client.gather(ready) if ready else []
+            finished += client.gather(ready) if ready else []
             for _ in ready:
                 running.popleft()
-            yield from (result.value for result in results)
+            size = _next_size(finished[-1])
+            for parcel in finished:
+                yield from parcel.value[0]
     finally:
         for future in (shared, *running):
             future.release()
