@@ -38,7 +38,7 @@ def test_a_ragged_frame_equals_its_pivot(long_frame, seed):
     ],
     ids=lambda ids: str(ids.dtype),
 )
-@pytest.mark.parametrize("periods", [5, 700])
+@pytest.mark.parametrize("periods", [5, 6000])
 def test_ids_keep_their_dtype(long_frame, ids, periods):
     frame = long_frame(range(periods), ids).astype({"unique_id": ids.dtype})
     panel = fc.read(frame)
@@ -215,3 +215,11 @@ def test_arrays():
 def test_bad_input(source, options, message):
     with pytest.raises(fc.InputError, match=message):
         fc.read(source, **options)
+
+
+@pytest.mark.parametrize("order", [["unique_id", "ds"], ["ds", "unique_id"]])
+@pytest.mark.parametrize("dropped", [[], [11_500]])
+def test_large_sorted_frames_take_shortcuts_to_the_same_panel(long_frame, order, dropped):
+    frame = long_frame(range(100), [f"s{k}" for k in range(120)]).drop(index=dropped)
+    expected = frame.pivot(index="unique_id", columns="ds", values="y")
+    np.testing.assert_array_equal(fc.read(frame.sort_values(order)).values, expected)

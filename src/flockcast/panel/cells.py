@@ -23,22 +23,25 @@ class Cells:
     present: np.ndarray | None = None  # the cells that have a row; None for all
     shared: bool = False  # whether some cell has several rows
     in_order: bool = False  # whether the rows are just the cells, one after another
+    borrowed: bool = True  # whether columns may be the caller's memory, which must not be kept
 
     @classmethod
-    def of(cls, rows: np.ndarray, periods: np.ndarray, shape: tuple[int, int]) -> "Cells":
+    def of(
+        cls, rows: np.ndarray, periods: np.ndarray, shape: tuple[int, int], borrowed: bool = True
+    ) -> "Cells":
         flat = rows * np.int32(shape[1])  # the limit on cells keeps this within int32
         flat += periods
         if len(flat) == shape[0] * shape[1] and (flat[1:] > flat[:-1]).all():
-            return cls(shape, flat, in_order=True)
+            return cls(shape, flat, in_order=True, borrowed=borrowed)
         present = np.zeros(shape, bool)
         present.ravel()[flat] = True
         filled = int(np.count_nonzero(present))
         return cls(shape, flat, None if filled == present.size else present, filled < len(flat))
 
     def spread(self, column: np.ndarray, aggregate: str | None = None) -> np.ndarray:
-        """A new array with `column` in its cells. One without a row has NaN, or 0 if it cannot."""
+        """An array with `column` in its cells. One without a row has NaN, or 0 if it cannot."""
         if self.in_order:
-            return column.reshape(self.shape).copy()
+            return (column.copy() if self.borrowed else column).reshape(self.shape)
         size = self.shape[0] * self.shape[1]
         if not self.shared:
             cells = np.full(size, np.nan if column.dtype.kind == "f" else 0, column.dtype)

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,14 @@ from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.table import Table, header_position, is_blank, under_header
 from flockcast.panel.wording import quoted
+from flockcast.runtime.blocks import thread_count
 from flockcast.runtime.memory import require
 
 # Offered every code page, the detector takes the few accents of a sales file for rare ones.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _ENCODINGS += ["cp1252", "cp1251", "cp932", "cp949", "gb18030"]
 _BLOCK, _MARGIN = 2**16, 2**10
-_HEAD_BYTES, _HEAD_ROWS = 2**22, 100
+_HEAD_BYTES, _HEAD_ROWS, _SNIFFED = 2**22, 100, 2**13
 
 
 def _words(data: bytes) -> bytes:
@@ -63,7 +65,7 @@ def _as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
 def _separator(head: str) -> str:
     import clevercsv  # slow to import, and only text files need it
 
-    sample = "\n".join(head[:_BLOCK].replace("\0", "").splitlines()[:40])
+    sample = "\n".join(head[:_SNIFFED].replace("\0", "").splitlines()[:40])
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
     return (dialect and dialect.delimiter) or ","
 
@@ -76,48 +78,51 @@ def _too_many(row: int, cells: list[str], width: int) -> InputError:
     )
 
 
-def _parse(data: bytes, separator: str, width: int) -> pa.Table:
-    """All rows as `width` columns of text, with short rows filled out."""
+def _parse(data: bytes, separator: str, width: int, on_ragged: Any = None) -> pa.Table:
+    """All rows as `width` columns of text."""
+    names = [str(k) for k in range(width)]
+    return arrow_csv.read_csv(
+        pa.py_buffer(data),
+        arrow_csv.ReadOptions(
+            column_names=names,
+            use_threads=not on_ragged and thread_count() > 1,  # on threads, rows have no numbers
+            block_size=min(max(2**20, width * 2**12), 2**28),
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+
+
+def _parse_ragged(data: bytes, separator: str, width: int) -> pa.Table:
+    """As `_parse`, with short rows filled out."""
     ragged: dict[int, str] = {}
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
         ragged[row.number - 1] = row.text
         return "skip"
 
-    names = [str(k) for k in range(width)]
-    rows = arrow_csv.read_csv(
-        pa.py_buffer(data),
-        # On one thread, since only then does a ragged row come with its number.
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
-        arrow_csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    )
-    if not ragged:
-        return rows
+    rows = _parse(data, separator, width, set_aside)
     require(len(ragged) * width * 24, "Filling out the short rows", "Check the header row.")
     filled = []
-    for position, cells in zip(
-        ragged, (_split(text, separator) for text in ragged.values()), strict=True
-    ):
+    for position, text in ragged.items():
+        cells = next(csv.reader([text], delimiter=separator), [])
         if not all(map(is_blank, cells[width:])):
             raise _too_many(position + 1, cells, width)
         filled.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
-    extra = pa.table([pa.array(cells, pa.string()) for cells in zip(*filled, strict=True)], names)
-    places = np.r_[np.delete(np.arange(len(rows) + len(extra)), list(ragged)), list(ragged)]
-    return pa.concat_tables([rows, extra]).take(np.argsort(places, kind="stable"))
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator), [])
+    columns = [pa.array([cells[k] for cells in filled], pa.string()) for k in range(width)]
+    places = np.r_[np.delete(np.arange(len(rows) + len(filled)), list(ragged)), list(ragged)]
+    rows = pa.concat_tables([rows, pa.table(columns, rows.column_names)])
+    return rows.take(np.argsort(places, kind="stable"))
 
 
 def _refuse_open_quote(rows: pa.Table, separator: str) -> None:
@@ -157,7 +162,10 @@ def load_delimited(data: bytes, options: ReadOptions) -> Table:
         header = top[start]
         if f"{separator} ".join(header) in head[:_BLOCK].replace('"', ""):
             data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-        rows = _parse(data, separator, max(map(len, top)))
+        try:
+            rows = _parse(data, separator, max(map(len, top)))
+        except pa.ArrowInvalid:
+            rows = _parse_ragged(data, separator, max(map(len, top)))
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             f"The file is not a table ({error}). "

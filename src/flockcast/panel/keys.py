@@ -12,6 +12,7 @@ from flockcast.panel.table import Table, tidy
 from flockcast.panel.wording import quoted
 from flockcast.panel.writing import unguarded
 
+_HEAD = 10_000
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")  # so that "007" stays text
 
 
@@ -30,38 +31,56 @@ class Keyed(NamedTuple):
     parts: pd.DataFrame
 
 
-def _changes(cells: Any) -> np.ndarray:
-    """Where a cell of a pandas array may differ from the one before."""
+def _changes(cells: Any, lag: int = 1) -> np.ndarray:
+    """Where a cell of a pandas array may differ from the one `lag` before."""
     if isinstance(cells, pd.Categorical):
         cells = cells.codes
     elif isinstance(cells, pd.arrays.NumpyExtensionArray):
         cells = np.asarray(cells)
     try:
-        differs = cells[1:] != cells[:-1]
+        differs = cells[lag:] != cells[:-lag]
     except TypeError:  # pd.NA among Python objects
-        return np.ones(len(cells) - 1, bool)
+        return np.ones(len(cells) - lag, bool)
     return differs if isinstance(differs, np.ndarray) else differs.to_numpy(bool, na_value=True)
 
 
+def _hashed(column: pd.Series) -> Coded:
+    codes, values = pd.factorize(column)
+    return Coded(codes.astype(np.int32), pd.Index(values, column.dtype, tupleize_cols=False))
+
+
 def encode(column: pd.Series) -> Coded:
-    """Number a column's values. Where they come in runs, only the head of each is hashed."""
-    cells, lengths = column, None
-    if len(column) > 1000 and _changes(column.array[:1000]).mean() < 0.2:
+    """Number a column's values, in the order that they first appear.
+
+    In a sorted table they come in runs or in one repeated cycle, and comparing beats hashing.
+    """
+    if len(column) <= _HEAD:
+        return _hashed(column)
+    head = _hashed(column.iloc[:_HEAD])
+    if _changes(head.codes).mean() < 0.2:
         starts = np.r_[0, np.flatnonzero(_changes(column.array)) + 1]
-        cells, lengths = column.iloc[starts], np.diff(starts, append=len(column))
-    codes, values = pd.factorize(cells)
-    codes = codes.astype(np.int32)
-    return Coded(
-        codes if lengths is None else np.repeat(codes, lengths),
-        pd.Index(values, column.dtype, tupleize_cols=False),
-    )
+        codes, values = _hashed(column.iloc[starts])
+        return Coded(np.repeat(codes, np.diff(starts, append=len(column))), values)
+    cycle = len(head.values)
+    if not _changes(head.codes, cycle).any() and not _changes(column.array, cycle).any():
+        return Coded(np.resize(head.codes[:cycle], len(column)), head.values)
+    return _hashed(column)
+
+
+def renumbered(codes: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """`codes` with each k replaced by `new[k]`. A code of -1 stays."""
+    if np.array_equal(new, np.arange(len(new))):
+        return codes
+    return np.append(new, -1).astype(np.int32)[codes]
 
 
 def combine(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct rows of some columns of codes. Also gives a row that has each."""
-    codes = np.zeros(len(columns[0]), np.int32)
-    for column in columns:
-        codes = encode(pd.Series(codes * (np.int64(column.max()) + 2) + column, copy=False)).codes
+    """Number the distinct rows of two or more columns of codes. Also gives a row that has each."""
+    codes = columns[0]
+    for column in columns[1:]:
+        pairs = codes * (np.int64(column.max()) + 2)
+        pairs += column
+        codes = encode(pd.Series(pairs, copy=False)).codes
     return codes, first_rows(codes)
 
 
@@ -98,7 +117,7 @@ def encode_labels(table: Table, name: Hashable) -> Coded:
     if table.kind == "frame":
         return coded
     merged, labels = pd.factorize(as_written(coded.values.tolist(), table, name in table.verbatim))
-    return Coded(np.append(merged, -1).astype(np.int32)[coded.codes], labels)
+    return Coded(renumbered(coded.codes, merged), labels)
 
 
 def taken(coded: Coded, rows: np.ndarray) -> pd.Series:
@@ -138,17 +157,17 @@ def identify(table: Table, names: Sequence[Hashable], *, sort: bool = True) -> K
             f"There is no {' or '.join(map(quoted, names))} in {table.row(int(blank.argmax()))}. "
             "Give every row its id, or name other columns with id_col."
         )
-    rows, first = (codes[0], first_rows(codes[0])) if len(names) == 1 else combine(codes)
-    parts = pd.DataFrame({name: taken(coded, first) for name, coded in columns.items()})
     if len(names) == 1:
-        ids = columns[names[0]].values
+        rows, ids = columns[names[0]]
+        parts = ids.to_frame(index=False, name=names[0])
     else:
+        rows, first = combine(codes)
+        parts = pd.DataFrame({name: taken(coded, first) for name, coded in columns.items()})
         ids = pd.Index([joined(key) for key in parts.itertuples(index=False)])
         for name in parts.columns[parts.isna().any()]:
             table.notes.append(f"{quoted(name)} is blank for {parts[name].isna().sum():,} series.")
     # Keys 1 and "1", or "" and a missing one, are written alike and so make one series.
     kept = np.flatnonzero(~ids.duplicated())
     kept = kept[_ascending(ids[kept])] if sort else kept
-    places = ids[kept].get_indexer(ids).astype(np.int32)
-    rows = rows if np.array_equal(places, np.arange(len(ids))) else places[rows]
+    rows = renumbered(rows, ids[kept].get_indexer(ids))
     return Keyed(rows, ids[kept], parts.iloc[kept].reset_index(drop=True))

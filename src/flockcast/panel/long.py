@@ -60,7 +60,7 @@ def read_long(timeline: Timeline) -> Panel:
     extras = _free(table, options)
     numeric = sum(is_numeric(table, name) for name in extras if table.names.count(name) == 1)
     check_size(len(series.ids), len(calendar), 1 + numeric + bool(options.aggregate))
-    cells = Cells.of(series.rows, places, (len(series.ids), len(calendar)))
+    cells = Cells.of(series.rows, places, (len(series.ids), len(calendar)), table.kind == "frame")
     if cells.shared and not options.aggregate and (pair := first_repeat(cells.flat)):
         name, time = series.ids[series.rows[pair[0]]], times[codes[pair[0]]]
         raise repeated_rows(f"{quoted(name)} has {show_time(time)}", table, pair)

@@ -15,6 +15,7 @@ from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.table import Table, is_blank
 from flockcast.panel.wording import count, quoted
+from flockcast.runtime.blocks import map_threads, spans
 
 _TYPED = (float, int, Real, Decimal, np.bool_)  # the first two only for speed
 _UNKNOWN = r"^(|n/?a|n\.a\.|nan|null|none|<na>|\\n|\.\.?|\?|#n/?[av]|#[\w/]+[!?])$"
@@ -153,16 +154,25 @@ def _from_distinct_text(
     return values, np.isnan(values) & ~_matches(bare, "^$")
 
 
+def _cast(span: slice, text: pa.ChunkedArray, values: np.ndarray) -> None:
+    values[span] = text[span].cast(pa.float64()).to_numpy()
+
+
 def _plain_figures(text: pa.ChunkedArray, options: ReadOptions) -> np.ndarray | None:
     """The numbers in `text` if they are all as a program writes them, which takes one fast pass."""
-    if pc.any(pc.match_substring(text, ".")).as_py() and options.decimal != ".":
-        spaced = text.take(np.arange(0, len(text), len(text) // 1000 + 1))
-        if options.decimal == "," or not _votes(spaced.combine_chunks())["."].any():
-            return None
+    mark = options.decimal
+    if mark is None:
+        stretches = [text.slice(start, 100) for start in range(0, len(text), len(text) // 10 + 1)]
+        glance = pa.concat_arrays([chunk for stretch in stretches for chunk in stretch.chunks])
+        mark = "." if _votes(glance)["."].any() else None
+    if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
+        return None
+    values = np.empty(len(text))
     try:
-        return text.cast(pa.float64()).to_numpy()
+        list(map_threads(_cast, spans(len(text), 2**17), text, values))
     except pa.ArrowInvalid:
         return None
+    return values
 
 
 def _from_text(text: pa.ChunkedArray, table: Table, options: ReadOptions) -> Numbers:

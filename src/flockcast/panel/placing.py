@@ -17,6 +17,7 @@ from flockcast.panel.calendar import (
     rhythm_name,
     show_time,
 )
+from flockcast.panel.keys import renumbered
 from flockcast.panel.limits import check_periods
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.resampling import resample
@@ -145,4 +146,4 @@ def lay_out(
         calendar, positions = _own_calendar(distinct, *own)
     else:
         raise irregular(distinct, locate)
-    return calendar, positions.astype(np.int32)[ranks][codes]
+    return calendar, renumbered(codes, positions[ranks])

@@ -116,7 +116,8 @@ class _Candidates:
         return 0 < len(labels) <= most
 
     def series(self, names: Sequence[Hashable]) -> np.ndarray:
-        return combine([np.zeros(len(self.table), np.int32), *(self.codes[n] for n in names)])[0]
+        columns = [self.codes[name] for name in names] or [np.zeros(len(self.table), np.int32)]
+        return combine(columns)[0] if len(columns) > 1 else columns[0] - columns[0].min()
 
     def repeats(self, names: Sequence[Hashable]) -> int:
         """How many rows would share a series and a time with an earlier one."""

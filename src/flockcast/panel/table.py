@@ -17,7 +17,7 @@ TOTAL = re.compile(
     r"(grand |sub[- ]?)?(totals?|totale|totaal|sum|summe|gesamt\w*|合计|合計|итого)\W*|[^,]* total",
     re.IGNORECASE,
 )
-_HEADER_DEPTH = 100
+_GLANCE = 100  # rows and columns that are searched for the header
 
 
 def tidy(text: str) -> str:
@@ -108,7 +108,7 @@ class Table:
 
 def header_position(rows: Sequence[Sequence[Any]]) -> int:
     """Which of a file's first rows names the columns. Any above it are titles."""
-    rows = rows[:_HEADER_DEPTH]
+    rows = [row[:_GLANCE] for row in rows[:_GLANCE]]
     filled = [{k for k, cell in enumerate(row) if not is_blank(cell)} for row in rows]
     positions = [position for position, cells in enumerate(filled) if cells]
     if not positions:

@@ -95,7 +95,7 @@ def _series_columns(table: Table, options: ReadOptions) -> list[Hashable]:
     numeric = np.array([dtype.kind in "biuf" for dtype in table.frame.dtypes])
     if not numeric[~columns.isin(options.time_col)].all():
         # One look at a few rows settles nearly all columns, however many there are.
-        glance = table.frame.iloc[:: len(table) // 3 + 1].to_numpy(object)
+        glance = table.frame.iloc[len(table) // 2 : len(table) // 2 + 3].to_numpy(object)
         kinds = cell_kinds(glance.ravel().tolist()).reshape(glance.shape)
         numeric |= (kinds.min(axis=0) >= 0) & ((kinds.max(axis=0) > 0) | (len(columns) > _MANY))
     series: list[Hashable] = []
@@ -183,7 +183,7 @@ def _header_calendar(
         )
     calendar, places = lay_out(
         times,
-        np.arange(len(times)),
+        np.arange(len(times), dtype=np.int32),
         lambda k: f"the heading {quoted(dated[k])}",
         options,
         table.notes,

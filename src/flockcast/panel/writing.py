@@ -24,7 +24,7 @@ _BLOCK_ROWS = 500_000
 
 def unguarded(text: str) -> str:
     """`text` without the apostrophes that `write_table` puts before formulas in a CSV."""
-    return re.sub(f"^'(?={_FORMULA})", "", text)
+    return text[1:] if text[:1] == "'" and re.match(_FORMULA, text) else text
 
 
 def _guarded(text: pa.Array) -> pa.Array:
