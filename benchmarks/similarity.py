@@ -52,7 +52,7 @@ def pair_time(work, series, repeats=1):
 
 def dtw():
     """The whole table beside dtaidistance's parallel C, on the same series."""
-    for length, n in (50, 2000), (170, 640), (400, 280), (1000, 128):
+    for length, n in (50, 1400), (170, 450), (400, 190), (1000, 80):
         for radius in None, length // 10:
             series = walks(n if radius is None else 2 * n, length)
             window = None if radius is None else radius + 1

@@ -26,6 +26,16 @@ def dtw(x, y, radius=None):
     return costs[len(x) - 1, len(y) - 1] ** 0.5
 
 
+def cropped_dtw(x, y, radius):
+    """The distance that grouping uses, as docs/similarity.md states it."""
+    start = max(np.flatnonzero(~np.isnan(side))[0] for side in (x, y))
+    n, m = (np.sum(~np.isnan(side[start:])) for side in (x, y))
+    cost, share = (
+        (dtw(x[start:], y[start:], radius) ** 2, max(n, m) / len(x)) if n and m else (0, 1 / len(x))
+    )
+    return np.sqrt((cost + 3 * (1 - share) * (np.nanvar(x) + np.nanvar(y))) / share)
+
+
 def dtw_table(series, radius=None):
     table = np.zeros((len(series), len(series)))
     for i, k in zip(*np.triu_indices(len(series), 1), strict=True):

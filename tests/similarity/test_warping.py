@@ -64,9 +64,21 @@ def test_a_bad_radius_is_refused(radius):
         dtw(walks(2, 5), radius)
 
 
-def test_grouping_gets_tslearns_value_against_a_complete_series():
-    series = naive.with_gaps(walks(40, 60))
-    assert_allclose(DTW().between(series[2::3], series), dtw(series, 6)[2::3], rtol=1e-5)
+@pytest.mark.parametrize("radius", [0, 3])
+def test_grouping_compares_from_the_later_start(radius):
+    series = naive.with_gaps(walks(36, 20))
+    series[::4, 9:] = np.nan
+    series[:, 8][np.isnan(series).all(axis=1)] = 1
+    expected = [[-naive.cropped_dtw(x, y, radius) for y in series] for x in series]
+    assert_allclose(DTW(radius).between(series, series), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("similarity", [DTW(), SoftDTW(), GAK()])
+def test_a_late_starter_finds_the_series_that_it_follows(similarity):
+    series = np.random.default_rng(0).normal(size=(20, 80))
+    late = np.where(np.arange(80) < np.arange(40, 60)[:, None], np.nan, series)
+    table = similarity.between(late, np.vstack([series, late[:, ::-1]]))
+    assert_array_equal(table.argmax(axis=1), np.arange(20))
 
 
 def test_two_stubs_are_not_alike_for_being_short():

@@ -27,7 +27,7 @@ def _features(series: np.ndarray, max_lag: int) -> np.ndarray:
     length, terms = series.shape[1], ("f4", (2, max_lag))
     fields = [("unit", "f4", (length,)), ("shift", *terms), ("gain", *terms)]
     features = np.empty(len(series), fields)
-    kept = length - np.arange(1, max_lag + 1)
+    kept = np.maximum(length - np.arange(1, max_lag + 1), 1)
 
     def fill(rows: slice) -> None:
         unit = features["unit"][rows] = unit_rows(series[rows])

@@ -14,9 +14,8 @@ import numpy as np
 from flockcast.errors import InputError
 from flockcast.runtime.blocks import spans
 from flockcast.runtime.jit import kernel
+from flockcast.similarity.cropping import at_full_length, backwards, pair_lengths
 from flockcast.similarity.measure import Similarity
-from flockcast.similarity.packing import close_gaps, known_counts
-from flockcast.similarity.warping import at_full_length
 
 _LANES = 64
 _NEVER = 1e300
@@ -46,10 +45,14 @@ def _log_ratio(top: float, bottom: float) -> float:
 @kernel(fastmath={"contract"})
 def _soft_block(
     x: np.ndarray, y: np.ndarray, x_lengths: np.ndarray, y_lengths: np.ndarray, gak: bool
-) -> np.ndarray:
-    """−log of the summed weight of all alignments of each column of `x` (T, lanes) with `y`'s."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """−log of the summed weight of all alignments of each column of `x` (T, lanes) with `y`'s.
+
+    Also gives the cost table's diagonal, which holds that value for their first 1, 2, ... rows.
+    """
     lanes = x.shape[1]
     row, out = np.full(y.shape, _NEVER), np.full(lanes, _NEVER)
+    diagonal = np.empty((min(len(x), len(y)), lanes))
     left, corner = np.empty(lanes), np.empty(lanes)
     cost, weight, divisor = np.empty(lanes), np.empty(lanes), np.full(lanes, 1.0)
     for i in range(len(x)):
@@ -72,9 +75,11 @@ def _soft_block(
                 left[lane] += cost[lane] - _log_ratio(weight[lane], divisor[lane])
                 row[j, lane] = left[lane]
         for lane in range(lanes):
+            if i < len(y):
+                diagonal[i, lane] = row[i, lane]
             if x_lengths[lane] == i + 1 and y_lengths[lane] > 0:
                 out[lane] = row[y_lengths[lane] - 1, lane]
-    return out
+    return out, diagonal
 
 
 def _positive(name: str, value: object) -> float:
@@ -85,7 +90,7 @@ def _positive(name: str, value: object) -> float:
 
 @dataclass(frozen=True)
 class _SoftAlignment(Similarity):
-    """Features are a series' cost against itself, then its closed-up values over `unit`."""
+    """Each record also holds `own_cost[m]`, the cost of its last m values against themselves."""
 
     symmetric = True
 
@@ -97,27 +102,31 @@ class _SoftAlignment(Similarity):
         return 3.5 * n_periods**2
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
-        scaled = close_gaps(np.asarray(series, np.float64)) / self.unit(series.shape[1])
-        everyone = np.arange(len(series))
-        return np.column_stack([self._costs(scaled, scaled, everyone, everyone), scaled])
+        scaled = np.asarray(series, np.float64) / self.unit(series.shape[1])
+        records = backwards(scaled, np.float64, ("own_cost", "f8", (series.shape[1] + 1,)))
+        for rows in spans(len(records), _LANES):
+            values, lengths = records["values"][rows], records["length"][rows]
+            _, diagonal = self._align(values, values, lengths, lengths)
+            records["own_cost"][rows, 1 : len(diagonal) + 1] = diagonal.T
+        return records
 
-    def _costs(
-        self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
-        """The cost of `x[rows[p]]` against `y[columns[p]]` for each p."""
-        costs = np.empty(len(rows))
-        for pairs in spans(len(rows), _LANES):
-            sides = x[rows[pairs]], y[columns[pairs]]
-            lengths = [known_counts(side) for side in sides]
-            blocks = [s[:, : m.max()].T.copy() for s, m in zip(sides, lengths, strict=True)]
-            costs[pairs] = _soft_block(*blocks, *lengths, isinstance(self, GAK))
-        return costs
+    def _align(self, x: np.ndarray, y: np.ndarray, *lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+        """`_soft_block` for each row of `x` against the same row of `y`."""
+        n, m = (side.astype(np.int64) for side in lengths)
+        blocks = x[:, : n.max()].T.copy(), y[:, : m.max()].T.copy()
+        return _soft_block(*blocks, n, m, isinstance(self, GAK))
 
     def _divergence(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
-        """Each pair's cost less the mean of its own two: 0 for equal series, and else above."""
-        x, y, shape = members[:, 1:], exemplars[:, 1:], (len(members), len(exemplars))
-        costs = self._costs(x, y, *np.indices(shape).reshape(2, -1)).reshape(shape)
-        return at_full_length(costs - np.add.outer(members[:, 0], exemplars[:, 0]) / 2, x, y)
+        """Each pair's cost less the mean of its own two, which is 0 for equal series."""
+        own, other = pair_lengths(members, exemplars)
+        costs = np.empty(own.shape)
+        by_length = np.argsort(np.maximum(own, other), axis=None)
+        for pairs in spans(costs.size, _LANES):
+            i, k = np.unravel_index(by_length[pairs], costs.shape)
+            n, m = own[i, k], other[i, k]
+            across, _ = self._align(members["values"][i], exemplars["values"][k], n, m)
+            costs[i, k] = across - (members["own_cost"][i, n] + exemplars["own_cost"][k, m]) / 2
+        return at_full_length(costs, members, exemplars)
 
 
 @dataclass(frozen=True)

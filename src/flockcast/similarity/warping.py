@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from flockcast.errors import whole_number
-from flockcast.preprocess import moments
+from flockcast.similarity.cropping import at_full_length, backwards, complete, pair_lengths
 from flockcast.similarity.lanes import WIDTH
 from flockcast.similarity.measure import Similarity
 from flockcast.similarity.packing import close_gaps, known_counts, lane_buffer, pack
@@ -19,8 +19,6 @@ from flockcast.similarity.warping_kernels import ROWS, keogh_bounds, warp_blocks
 _GATHER_CELLS = 8
 # Rounding to float32 can move a distance by 1e-5 of itself only below this share of the norms.
 _FLOAT32_TRUST = 2.0**-24 / 1e-5
-# Two short series are charged as if they also had this many unrelated periods.
-_PRIOR_PERIODS = 3
 
 
 def _scratch(series: np.ndarray, radius: int) -> tuple[int, np.ndarray, np.ndarray]:
@@ -46,14 +44,33 @@ def _all_costs(
 
 
 def _some_costs(
-    members: np.ndarray, exemplars: np.ndarray, radius: int, wanted: np.ndarray
+    members: np.ndarray, exemplars: np.ndarray, radius: int, lengths: np.ndarray
 ) -> np.ndarray:
-    """As `_all_costs` for the `wanted` entries, and infinity for the others."""
-    out = np.full(wanted.shape, np.inf, members.dtype)
+    """As `_all_costs`, with each entry's exemplar cut to `lengths`. Infinite where that is 0."""
+    order = np.argsort(known_counts(exemplars))
+    out = np.full(lengths.shape, np.inf, members.dtype)
     block = lane_buffer(members.shape[1], members.dtype)
-    sets = members, known_counts(members), exemplars, known_counts(exemplars)
-    warp_picks(*sets, np.ascontiguousarray(wanted), block, *_scratch(members, radius), out)
-    return out
+    others = exemplars[order], np.ascontiguousarray(lengths[:, order], np.int32)
+    warp_picks(members, known_counts(members), *others, block, *_scratch(members, radius), out)
+    return out[:, np.argsort(order)]
+
+
+def _values(records: np.ndarray) -> np.ndarray:
+    return records["values"].copy()
+
+
+def _cropped_costs(
+    members: np.ndarray, exemplars: np.ndarray, radius: int, wanted: np.ndarray | bool
+) -> np.ndarray:
+    """Squared distances between records from each pair's later start. Infinite if not `wanted`."""
+    x, y = _values(members), _values(exemplars)
+    own, other = pair_lengths(members, exemplars)
+    # Lanes can differ in length but share one row, so the series that stays whole is the row.
+    whole = own == members["length"][:, None]
+    costs = _some_costs(x, y, radius, other * (wanted & whole))
+    if not whole.all():
+        np.minimum(costs, _some_costs(y, x, radius, (own * (wanted & ~whole)).T).T, out=costs)
+    return costs
 
 
 def _envelope(series: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
@@ -72,14 +89,13 @@ def _envelope(series: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
 def _may_reach(
     members: np.ndarray, exemplars: np.ndarray, radius: int, floor: np.ndarray
 ) -> np.ndarray:
-    """False for each pair that LB_Keogh puts below its floor."""
-    blocks = pack(exemplars)
+    """False for each pair of records that LB_Keogh puts below its floor."""
+    blocks = pack(exemplars["values"])
     bounds = np.empty((len(members), len(blocks) * WIDTH), np.float32)
-    keogh_bounds(*_envelope(members, radius), blocks, bounds)
-    # The margin covers rounding. A series with gaps has a wider band, so no bound holds for it:
-    # its lane sums to NaN, and its row gets no limit.
-    limit = np.where(np.isnan(members[:, -1:]), np.inf, 1.001 * np.square(floor, dtype=np.float64))
-    return ~(bounds[:, : len(exemplars)] > limit)
+    keogh_bounds(*_envelope(members["values"], radius), blocks, bounds)
+    # The margin covers rounding. Gaps widen the band, so the bound does not hold with them.
+    beyond = bounds[:, : len(exemplars)] > 1.001 * np.square(floor, dtype=np.float64)
+    return ~(beyond & complete(members)[:, None] & complete(exemplars))
 
 
 @dataclass(frozen=True)
@@ -107,16 +123,20 @@ class DTW(Similarity):
         return 0.08 * n_periods * min(n_periods, 2 * self.band(n_periods) + ROWS)
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
-        return close_gaps(np.asarray(series, np.float32))
+        return backwards(series, np.float32)
 
     def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
-        costs = _all_costs(members, exemplars, self.band(members.shape[1]))
+        radius = self.band(members["values"].shape[1])
+        if members["start"].any() or exemplars["start"].any():
+            costs = _cropped_costs(members, exemplars, radius, wanted=True)
+        else:
+            costs = _all_costs(_values(members), _values(exemplars), radius)
         return -np.sqrt(at_full_length(costs, members, exemplars))
 
     def compare_above(
         self, members: np.ndarray, exemplars: np.ndarray, floor: np.ndarray
     ) -> np.ndarray:
-        length = members.shape[1]
+        length = members["values"].shape[1]
         radius = self.band(length)
         cells = min(length, 2 * radius + ROWS)
         # Bounds prune nothing on noisy series, so a few rows show first whether they would pay.
@@ -124,25 +144,9 @@ class DTW(Similarity):
         kept = _may_reach(members[probe], exemplars, radius, floor[probe]).mean()
         if kept * (cells + _GATHER_CELLS) > 0.85 * cells:
             return self.compare(members, exemplars)
-        costs = _some_costs(
-            members, exemplars, radius, _may_reach(members, exemplars, radius, floor)
-        )
+        wanted = _may_reach(members, exemplars, radius, floor)
+        costs = _cropped_costs(members, exemplars, radius, wanted)
         return -np.sqrt(at_full_length(costs, members, exemplars))
-
-
-def at_full_length(costs: np.ndarray, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
-    """Scale up the costs of pairs of closed-up series that are both shorter than the calendar.
-
-    A short path is cheap, so short series would otherwise seem alike. `costs` is overwritten.
-    """
-    rows, columns = (np.flatnonzero(np.isnan(side[:, -1])) for side in (members, exemplars))
-    if len(rows) and len(columns):
-        count, _, spread, _ = moments(members[rows])
-        other_count, _, other_spread, _ = moments(exemplars[columns])
-        share = np.maximum.outer(count, other_count).clip(min=1) / members.shape[1]
-        prior = _PRIOR_PERIODS * (1 - share) * np.add.outer(spread**2, other_spread**2)
-        costs[np.ix_(rows, columns)] = (costs[np.ix_(rows, columns)] + prior) / share
-    return costs
 
 
 def dtw(X: Any, radius: int | None = None) -> np.ndarray:
@@ -177,7 +181,7 @@ def dtw(X: Any, radius: int | None = None) -> np.ndarray:
             np.fill_diagonal(doubtful, False)
         part = np.sqrt(costs, out=costs) * -unit
         if doubtful.any():
-            exact = _some_costs(series[rows], series[columns], radius, doubtful)
+            exact = _some_costs(series[rows], series[columns], radius, doubtful * lengths[columns])
             part[doubtful] = -np.sqrt(exact[doubtful])
         return [part]
 

@@ -114,27 +114,26 @@ def warp_picks(
     lengths: Array,
     others: Array,
     other_lengths: Array,
-    wanted: Array,
     block: Array,
     radius: int,
     costs: Array,
     walls: Array,
     out: Array,
 ) -> None:
-    """As `warp_blocks` for the `wanted` entries alone, whose series are gathered into lanes."""
+    """As `warp_blocks`, with a length of the other series for each entry. 0 skips the entry."""
     picks, ends = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.int64)
     for i in range(len(series)):
         k = 0
         while k < len(others):
             count = 0
             while k < len(others) and count < WIDTH:
-                picks[count], ends[count] = k, other_lengths[k]
-                count += wanted[i, k]
+                picks[count], ends[count] = k, other_lengths[i, k]
+                count += other_lengths[i, k] > 0
                 k += 1
             if count == 0:
                 break
             for lane in range(count):
-                for t in range(others.shape[1]):
+                for t in range(ends[lane]):
                     block[t, lane] = others[np.uint64(picks[lane]), t]
             _warp(series[i, : lengths[i]], block, ends[:count], radius, costs, walls)
             for lane in range(count):
