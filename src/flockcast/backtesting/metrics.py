@@ -94,22 +94,14 @@ def score_table(errors: Mapping[str, Errors], codes: np.ndarray | int = 0) -> pd
     def mean(cells: np.ndarray) -> np.ndarray:
         return ratio(total(cells), total(~np.isnan(cells)))
 
-    tables = [
-        pd.DataFrame(
-            {
-                "method": method,
-                "n_series": n_series,
-                "rmsse": mean(of.rmsse),
-                "mase": mean(of.mase),
-                "wape": ratio(total(of.absolute), total(of.volume)),
-                "bias": ratio(total(of.signed), total(of.volume)),
-                "rows": total(rows).astype(np.int64),
-            },
-            index=parts,
-        )
-        for method, of in errors.items()
-    ]
-    return pd.concat(tables).sort_index(kind="stable")
+    def scores(of: Errors) -> list[np.ndarray]:
+        volume = total(of.volume)
+        wape, bias = ratio(total(of.absolute), volume), ratio(total(of.signed), volume)
+        return [n_series, mean(of.rmsse), mean(of.mase), wape, bias, total(rows).astype(np.int64)]
+
+    by_method = zip(*map(scores, errors.values()), strict=True)
+    columns = [list(errors) * len(parts), *(np.column_stack(score).ravel() for score in by_method)]
+    return pd.DataFrame(dict(zip(SCORES, columns, strict=True)), parts.repeat(len(errors)))
 
 
 def interval_table(windows: Sequence[Window]) -> pd.DataFrame:

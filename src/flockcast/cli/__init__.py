@@ -1,5 +1,7 @@
 """The `flockcast` command. Nothing slow is imported until a command has been parsed."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +17,8 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0, 2 for bad input, 1 for failure or 130 for Ctrl-C."""
     command = None
+    if argv is None:
+        _spare_the_collector()
     try:
         command, options = parse(sys.argv[1:] if argv is None else argv)
         resolve_name("flockcast.cli.running:run")(command, options)
@@ -30,6 +34,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return 0
+
+
+def _spare_the_collector() -> None:
+    """Walking the objects that imports make, during a run and at exit, is much of a small job."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def _stop(message: str, status: int) -> int:
