@@ -126,7 +126,8 @@ def _fit(
 
 def _numbered(panel: Panel, settings: GroupSettings, found: Partition) -> Grouping:
     """A first grouping, numbered from 0 for the largest group."""
-    found, count = found.reordered(np.argsort(-found.sizes, kind="stable")), len(found.exemplars)
+    first_members = np.unique(found.labels[found.labels >= 0], return_index=True)[1]
+    found, count = found.reordered(np.lexsort((first_members, -found.sizes))), len(found.exemplars)
     return Grouping(
         panel.ids, panel.calendar, settings, found, np.arange(count), count, panel=panel
     )

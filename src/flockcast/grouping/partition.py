@@ -101,11 +101,10 @@ def choose_with(solver: Solver, settings: GroupSettings, *, quick: bool = False)
     if preference is None:
         preference = solver.quantile(0.5 if settings.quantile is None else settings.quantile)
     choice = solver.solve(preference=preference, bound=not quick)
-    return (
-        choice
-        if min_size == 1
-        else top_up(problem, merge_small(problem, choice, min_size), min_size)
-    )
+    if min_size == 1:
+        return choice
+    choice = rebalance(problem, merge_small(problem, choice, min_size), min_size, keep_count=False)
+    return top_up(problem, choice, min_size)
 
 
 def _without_small(choice: Choice, solver: Solver, min_size: int) -> Choice:
@@ -120,6 +119,9 @@ def _without_small(choice: Choice, solver: Solver, min_size: int) -> Choice:
         if not len(outliers) or len(allowed) < count or not np.isin(codes, allowed).all():
             break
         tried.append(choice := solver.solve(n_groups=count, barred=barred, bound=False))
-    filled = [top_up(problem, rebalance(problem, each, min_size), min_size) for each in tried]
+    filled = [
+        top_up(problem, rebalance(problem, each, min_size, keep_count=True), min_size)
+        for each in tried
+    ]
     best = max(filled, key=lambda each: np.delete(each.similarity, each.exemplars).sum())
     return best._replace(search=search)

@@ -65,6 +65,18 @@ class Problem:
             None if categories is None else np.unique(categories[rows], return_inverse=True)[1],
         )
 
+    def among(self, members: np.ndarray) -> "Problem":
+        """The same problem for some of the series, ascending, as if there were no others."""
+        return Problem(
+            np.arange(len(members)),
+            self.reasons[self.rows[members]],
+            self.series[members],
+            self.similarity.take(members),
+            None if self.categories is None else self.categories[members],
+            np.flatnonzero(np.isin(members, self.pinned)),
+            np.flatnonzero(np.isin(members, self.barred)),
+        )
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -6,26 +6,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from flockcast.errors import InputError, whole_number
 from flockcast.grouping.changes import id_column
 from flockcast.grouping.concerns import warn_about, with_notes
 from flockcast.grouping.constraints import pose, require_series
+from flockcast.grouping.covering import best_cover, coverage_of, coverages, fits, kmeans_members
 from flockcast.grouping.partition import Partition
 from flockcast.grouping.problem import Problem, members_by_label
 from flockcast.grouping.result import Grouping
 from flockcast.grouping.settings import COUNT_OPTIONS, GroupSettings
-from flockcast.grouping.solving import Choice, Solver, around
+from flockcast.grouping.solving import Solver, around
 from flockcast.grouping.weights import series_weights
 from flockcast.panel import Panel, as_panel
-from flockcast.runtime.blocks import map_blocks, spans, using
-from flockcast.runtime.progress import track
+from flockcast.runtime.blocks import using
 from flockcast.runtime.views import Publishable
-from flockcast.similarity import Source
 
 _CURVE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-_BLOCK_CELLS = 2**21
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,17 +65,15 @@ class Representatives(Publishable):
 
     @cached_property
     def curve(self) -> pd.DataFrame:
-        """`count, coverage` for the best choice at each of a range of counts."""
+        """`count, coverage` at a range of counts. A large panel's are chosen in a sample."""
         fewest, most = self.problem.count_limits()
         counts = {*_CURVE_COUNTS, self.count // 2, self.count * 3 // 2, self.count * 2}
         others = sorted(count for count in counts - {self.count} if fewest <= count <= most)
-        solver, coverage = (
-            Solver.of(self.problem, max(others, default=1)),
-            {self.count: self.coverage},
+        chosen = np.searchsorted(self.problem.rows, self.grouping.partition.exemplars)
+        coverage = dict(
+            zip(others, coverages(self.problem, others, self.weights, chosen), strict=True)
         )
-        for count in track(others, "Trying other counts", len(others)):
-            choice = _best(solver, count, self.weights, bound=False)
-            coverage[count] = _coverage(self.problem, choice, self.weights)
+        coverage[self.count] = self.coverage
         return pd.DataFrame(sorted(coverage.items()), columns=["count", "coverage"])
 
     @cached_property
@@ -90,10 +85,10 @@ class Representatives(Publishable):
         )
         rivals = {
             "largest series": np.argsort(-size, kind="stable")[: self.count],
-            "k-means' nearest members": _kmeans_members(problem.series, self.count, self.weights),
+            "k-means' nearest members": kmeans_members(problem.series, self.count, self.weights),
         }
         for method, rows in rivals.items():
-            coverage[method] = _coverage(problem, around(problem, rows), self.weights)
+            coverage[method] = coverage_of(problem, around(problem, rows), self.weights)
         return pd.DataFrame(coverage.items(), columns=["method", "coverage"])
 
     def __repr__(self) -> str:
@@ -122,7 +117,7 @@ def represent(
         problem = pose(panel, settings)
         require_series(panel.ids, problem.reasons)
         shares = series_weights(panel, weights, problem.rows)
-        choice = _best(Solver.of(problem, count), count, shares, bound=True)
+        choice = best_cover(Solver.of(problem, count), count, shares, bound=True)
         found = Partition.of(problem, choice)
         found = found.reordered(np.argsort(-np.bincount(choice.labels, shares), kind="stable"))
         grouping = Grouping(
@@ -132,22 +127,8 @@ def represent(
     grouping = with_notes(grouping, sizes=False)
     warn_about(grouping)
     name = weights if weights is None or isinstance(weights, str) else "the weights given"
-    coverage = _coverage(problem, choice, shares)
+    coverage = coverage_of(problem, choice, shares)
     return Representatives(table, coverage, name, grouping, panel, problem, shares)
-
-
-def _best(solver: Solver, count: int, shares: np.ndarray, *, bound: bool) -> Choice:
-    if not np.ptp(shares):
-        return solver.solve(n_groups=count, bound=bound)
-    # The solver takes no weight of 0, and its bound is on the weighted sum, not a grouping's net.
-    choice = solver.solve(
-        n_groups=count, weights=np.maximum(shares * len(shares), 1e-9), bound=bound
-    )
-    return choice._replace(search=choice.search._replace(upper_bound=None))
-
-
-def _coverage(problem: Problem, choice: Choice, shares: np.ndarray) -> float:
-    return float(Partition.of(problem, choice).similarity[problem.rows] @ shares)
 
 
 def _describe(grouping: Grouping, problem: Problem, shares: np.ndarray) -> pd.DataFrame:
@@ -157,13 +138,13 @@ def _describe(grouping: Grouping, problem: Problem, shares: np.ndarray) -> pd.Da
         np.searchsorted(problem.rows, found.exemplars),
     )
     free = np.setdiff1d(np.arange(len(problem)), np.union1d(chosen, problem.barred))
-    weight_shares, fits, runners, runner_fits = [], [], [], []
+    weight_shares, own_fits, runners, runner_fits = [], [], [], []
     for members in members_by_label(found.labels[problem.rows], grouping.n_groups):
         total = shares[members].sum()
         within = shares[members] / total if total else np.full(len(members), 1 / len(members))
         runner, runner_fit = _runner_up(problem, members, within, free)
         weight_shares.append(total)
-        fits.append(similarity[members] @ within)
+        own_fits.append(similarity[members] @ within)
         runners.append(runner)
         runner_fits.append(runner_fit)
     names = id_column(
@@ -175,7 +156,7 @@ def _describe(grouping: Grouping, problem: Problem, shares: np.ndarray) -> pd.Da
             "n_series": found.sizes,
             "share": found.sizes / len(problem),
             "weight_share": weight_shares,
-            "fit": fits,
+            "fit": own_fits,
             "runner_up": names if -1 in runners else names.astype(grouping.ids.dtype),
             "runner_up_fit": runner_fits,
             "group": grouping.group_ids,
@@ -191,28 +172,6 @@ def _runner_up(
     candidates = candidates if len(candidates) else free
     if not len(candidates):
         return -1, np.nan
-    blocks = [candidates[at] for at in spans(len(candidates), max(1, _BLOCK_CELLS // len(members)))]
-    fits = np.concatenate(list(map_blocks(_served, blocks, problem.source, members, shares)))
-    if np.isin(candidates[0], members):
-        fits += shares[np.searchsorted(members, candidates)] * problem.to_themselves(candidates)
-    best = fits.argmax()
-    return (int(candidates[best]), float(fits[best])) if np.isfinite(fits[best]) else (-1, np.nan)
-
-
-def _served(
-    candidates: np.ndarray, source: Source, members: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
-    """What the other members would get from each candidate."""
-    table = np.where(members[:, None] == candidates, 0, source.block(members, candidates))
-    return np.maximum(shares, 1e-30) @ table  # 0 × -inf would hide a forbidden pair
-
-
-def _kmeans_members(series: np.ndarray, count: int, weights: np.ndarray) -> np.ndarray:
-    """The series nearest to each centre of k-means."""
-    from sklearn.cluster import KMeans
-
-    points = np.nan_to_num(series)
-    count = min(count, len(np.unique(points, axis=0)))
-    with threadpool_limits(1):  # sums over several threads come in no fixed order
-        model = KMeans(count, n_init=4, random_state=0).fit(points, sample_weight=weights)
-        return np.unique(model.transform(points).argmin(axis=0))
+    offers = fits(problem, members, shares, candidates)
+    best = offers.argmax()
+    return (int(candidates[best]), float(offers[best])) if offers[best] > -np.inf else (-1, np.nan)

@@ -38,10 +38,10 @@ def merge_small(problem: Problem, choice: Choice, min_size: int) -> Choice:
     return Choice(exemplars[alive], (np.cumsum(alive) - 1)[labels], similarity, choice.search)
 
 
-def rebalance(problem: Problem, choice: Choice, min_size: int) -> Choice:
-    """Move groups from categories too small for them all to categories that have room.
+def rebalance(problem: Problem, choice: Choice, min_size: int, *, keep_count: bool) -> Choice:
+    """Drop the smallest groups of each category that is too small to fill them all.
 
-    The smallest groups go, and the series that are served worst become exemplars in their stead.
+    With `keep_count`, the worst served series of categories with room become exemplars instead.
     """
     codes, chosen = problem.category_codes, np.zeros(len(problem), bool)
     spare = problem.room(min_size) - problem.per_category(choice.exemplars)
@@ -52,7 +52,7 @@ def rebalance(problem: Problem, choice: Choice, min_size: int) -> Choice:
     for row in by_size[~np.isin(by_size, problem.pinned)]:
         if spare[codes[row]] < 0:
             spare[codes[row]] += 1
-            chosen[row], moving = False, moving + 1
+            chosen[row], moving = False, moving + keep_count
     worst = np.argsort(choice.similarity, kind="stable")
     for row in worst[~chosen[worst] & ~np.isin(worst, problem.barred)]:
         if moving and spare[codes[row]] > 0:

@@ -120,7 +120,7 @@ class _Refit:
         """The groups when every change costs `margin`."""
         problem, min_size = self.problem, self.settings.min_size
         choice = around(problem, self._exemplars(margin))
-        choice = rebalance(problem, choice, min_size)
+        choice = rebalance(problem, choice, min_size, keep_count=True)
         choice = top_up(problem, self._hold_members(choice, _MEMBER_SHARE * margin), min_size)
         return choice._replace(search=self.plain.search)
 

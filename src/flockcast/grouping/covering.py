@@ -1,0 +1,95 @@
+"""Choose a fixed number of series to cover the rest. `shares` (m,) are weights that sum to 1."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from flockcast.grouping.partition import Partition
+from flockcast.grouping.problem import Problem, members_by_label
+from flockcast.grouping.solving import Choice, Solver, around
+from flockcast.runtime.blocks import map_blocks, spans
+from flockcast.runtime.progress import track
+from flockcast.similarity import Source
+
+SAMPLE = 1500  # series among which other counts are tried
+_RIVALS = 256  # members nearest to an exemplar from the sample, which may then replace it
+_BLOCK_CELLS = 2**21
+
+
+def best_cover(solver: Solver, count: int, shares: np.ndarray, *, bound: bool) -> Choice:
+    """The `count` exemplars with the highest weighted coverage."""
+    if not np.ptp(shares):
+        return solver.solve(n_groups=count, bound=bound)
+    # The solver takes no weight of 0, and its bound is on the weighted sum, not a grouping's net.
+    weights = np.maximum(shares * len(shares), 1e-9)
+    choice = solver.solve(n_groups=count, weights=weights, bound=bound)
+    return choice._replace(search=choice.search._replace(upper_bound=None))
+
+
+def coverage_of(problem: Problem, choice: Choice, shares: np.ndarray) -> float:
+    """The weighted mean similarity of the series to their exemplars."""
+    return float(Partition.of(problem, choice).similarity[problem.rows] @ shares)
+
+
+def coverages(
+    problem: Problem, counts: list[int], shares: np.ndarray, chosen: np.ndarray
+) -> Iterator[float]:
+    """The coverage of a good choice at each count, always measured on every series.
+
+    In a large panel the choice is made in a weighted sample that includes `chosen`, and then
+    each exemplar gives way to a better member of its group.
+    """
+    rows, sampled = np.arange(len(problem)), shares
+    if len(problem) > (size := max(SAMPLE, 10 * max(counts, default=0))):
+        draws = np.searchsorted(np.cumsum(shares), (np.arange(size) + 0.5) / size)
+        heaviest = np.argsort(-shares, kind="stable")
+        spare = heaviest[~np.isin(heaviest, problem.barred)][: max(counts, default=0)]
+        rows = np.unique(np.concatenate([draws, chosen, spare]))
+        sampled = np.bincount(draws, minlength=len(problem))[rows] / size
+    solver = Solver.of(problem.among(rows), max(counts, default=1))
+    for count in track(counts, "Trying other counts", len(counts)):
+        choice = best_cover(solver, count, sampled, bound=False)
+        if len(rows) < len(problem):
+            choice = _recentred(problem, around(problem, rows[choice.exemplars]), shares)
+        yield coverage_of(problem, choice, shares)
+
+
+def _recentred(problem: Problem, choice: Choice, shares: np.ndarray) -> Choice:
+    exemplars = choice.exemplars.copy()
+    for k, members in enumerate(members_by_label(choice.labels, len(exemplars))):
+        if exemplars[k] not in problem.pinned:
+            near = members[np.argsort(-choice.similarity[members], kind="stable")[:_RIVALS]]
+            rivals = np.union1d(np.setdiff1d(near, problem.barred), exemplars[k : k + 1])
+            exemplars[k] = rivals[fits(problem, members, shares[members], rivals).argmax()]
+    return around(problem, exemplars)
+
+
+def fits(
+    problem: Problem, members: np.ndarray, shares: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
+    """What `members`, ascending and weighted by their `shares`, would get from each candidate."""
+    blocks = [candidates[at] for at in spans(len(candidates), max(1, _BLOCK_CELLS // len(members)))]
+    totals = np.concatenate(list(map_blocks(_from_others, blocks, problem.source, members, shares)))
+    if len(inside := np.flatnonzero(np.isin(candidates, members))):
+        own_shares = shares[np.searchsorted(members, candidates[inside])]
+        totals[inside] += own_shares * problem.to_themselves(candidates[inside])
+    return totals
+
+
+def _from_others(
+    candidates: np.ndarray, source: Source, members: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    table = np.where(members[:, None] == candidates, 0, source.block(members, candidates))
+    return np.maximum(shares, 1e-30) @ table  # 0 × -inf would hide a forbidden pair
+
+
+def kmeans_members(series: np.ndarray, count: int, shares: np.ndarray) -> np.ndarray:
+    """The series nearest to each centre of k-means."""
+    from sklearn.cluster import KMeans
+
+    points = np.nan_to_num(series)
+    count = min(count, len({row.tobytes() for row in points}))
+    with threadpool_limits(1):  # sums over several threads come in no fixed order
+        model = KMeans(count, n_init=4, random_state=0).fit(points, sample_weight=shares)
+        return np.unique(model.transform(points).argmin(axis=0))
