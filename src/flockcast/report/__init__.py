@@ -59,7 +59,7 @@ def write_assignments(
 def _write(page: Page, path: str | os.PathLike[str]) -> None:
     html = page_html(page)
     with replacing(path) as draft:
-        draft.write_bytes(html.encode("utf-8", "replace"))
+        draft.write_bytes(html)
 
 
 def _module(name: str) -> Any:

@@ -15,7 +15,7 @@ from flockcast.report.charts.theme import TEMPLATE
 from flockcast.report.content import MAX_TABLE_ROWS, Catalogue, Gallery, Page, Summary
 
 
-def page_html(page: Page) -> str:
+def page_html(page: Page) -> bytes:
     """One file that needs nothing else: styles, data, script and Plotly are all inside."""
     blocks = [
         *page.summary.blocks,
@@ -28,15 +28,17 @@ def page_html(page: Page) -> str:
         "charts": charts,
         "catalogues": {kind: _catalogue_data(each) for kind, each in page.catalogues.items()},
     }
-    return _template("page.html").render(
+    html = _template("page.html").render(
         page=page,
         version=__version__,
         max_rows=MAX_TABLE_ROWS,
         styles=_asset("blocks.css") + _asset("page.css"),
         data=htmlsafe_json_dumps(data, default=_array, separators=(",", ":"), allow_nan=False),
-        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
         script="".join(_asset(name) for name in ("charts.js", "tables.js", "explorer.js")),
     )
+    # Spliced in as bytes, since decoding, copying and encoding it takes longer than the rest.
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
+    return html.encode("utf-8", "replace").replace(b"<!-- plotly.js -->", plotly, 1)
 
 
 def fragment_html(summary: Summary) -> str:

@@ -1,6 +1,5 @@
 """How methods compare."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from flockcast.report import wording
 from flockcast.report.charts import theme
-from flockcast.report.charts.chart import Chart, Trace, labelled_axis, literal, ranked_axis
+from flockcast.report.charts.chart import Chart, Trace, labelled_axis, literal, wrapped_axis
 from flockcast.report.charts.methods import method_label, method_style
 
 _OUTCOMES = {
@@ -23,7 +22,6 @@ _CHANGE_AXIS = {
     "title": {"text": "← less error   ·   more error →"},
     "tickformat": "+.2~%",
     "labelalias": {"+0%": "0", "−0%": "0"},
-    "nticks": 6,
     "tickangle": 0,
     "zeroline": True,
     "zerolinecolor": theme.GREY,
@@ -48,23 +46,18 @@ def standings(table: pd.DataFrame, baseline: str) -> Chart:
     origin = {"x": 0 * at_baseline, "y": at_baseline, "marker": hollow, "hoverinfo": "skip"}
     traces.append({"type": "scatter", "mode": "markers"} | origin)
     pad = 0.1 * (right - left)
-    labels = [textwrap.wrap(method_label(method), 22, max_lines=2) for method in table["method"]]
+    labels = [method_label(method) for method in table["method"]]
     layout = {
         "annotations": [
             _figure(row, value, right, method == baseline)
             for row, (method, value) in enumerate(zip(table["method"], change, strict=True))
         ],
         "xaxis": _CHANGE_AXIS | {"range": [left - pad, right + pad]},
-        "yaxis": ranked_axis(labels)
-        | {
-            "ticktext": ["<br>".join(map(literal, lines)) for lines in labels],
-            "range": [len(table) - 0.6, -0.7],
-            "showgrid": True,
-        },
+        "yaxis": wrapped_axis(labels) | {"range": [len(table) - 0.6, -0.7], "showgrid": True},
     }
     lines = " Lines are 95% intervals." if np.isfinite(low).any() else ""
     caption = f"Change in error from the baseline.{lines}"
-    return Chart("The methods compared", traces, layout, caption, 70 + 42 * len(table))
+    return Chart("The methods compared", traces, layout, caption, 70 + 46 * len(table))
 
 
 def error_lines(title: str, table: pd.DataFrame, labels: Sequence[str], axis: str) -> Chart:

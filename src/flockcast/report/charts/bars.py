@@ -7,29 +7,35 @@ import numpy as np
 
 from flockcast.report import wording
 from flockcast.report.charts import theme
-from flockcast.report.charts.chart import Chart, Trace, literal, ranked_axis
+from flockcast.report.charts.chart import Chart, Trace, literal, row_height, wrapped_axis
 
 
 def signed_bars(
-    title: str, labels: Sequence[str], values: Any, sides: tuple[str, str], caption: str
+    title: str, labels: Sequence[str], values: Any, sides: dict[str, str], caption: str
 ) -> Chart:
-    """Percentages either side of zero. `sides` names the negative ones, then the positive."""
+    """Percentages either side of zero. `sides` has a name and a colour for each, negative first."""
     values = np.asarray(values, float)
     traces = [
         _bars(labels, values, np.flatnonzero(side), colour, wording.change) | {"name": name}
-        for side, name, colour in zip(
-            (values <= 0, values > 0), sides, (theme.BETTER, theme.WORSE), strict=True
-        )
+        for side, (name, colour) in zip((values <= 0, values > 0), sides.items(), strict=True)
         if side.any()
     ]
     low, high = np.nanmin([0, *values]), np.nanmax([0, *values])
-    room = 0.3 * (high - low) or 0.01  # for the figures at the ends of the bars
+    room = (0.5 if low < 0 < high else 0.35) * (
+        high - low
+    ) or 0.01  # for the figures at the ends of the bars
     span = [low - room * (1 if low < 0 else 0.1), high + room * (1 if high > 0 else 0.1)]
     layout = {
         "xaxis": {"range": span, "zeroline": True, "showline": False, "showticklabels": False},
-        "yaxis": ranked_axis(labels),
+        "yaxis": wrapped_axis(labels),
     }
-    return Chart(title, traces, layout | {"barmode": "overlay"}, caption, 20 + 25 * len(labels))
+    return Chart(
+        title,
+        traces,
+        layout | {"barmode": "overlay"},
+        caption,
+        20 + row_height(labels) * len(labels),
+    )
 
 
 def bars(title: str, labels: Sequence[str], values: Any, shown: Any, caption: str) -> Chart:
@@ -39,10 +45,10 @@ def bars(title: str, labels: Sequence[str], values: Any, shown: Any, caption: st
     room = 0.22 * (high - low) or 1
     layout = {
         "xaxis": {"visible": False, "range": [low - room * (low < 0), high + room]},
-        "yaxis": ranked_axis(labels, 30),
+        "yaxis": wrapped_axis(labels),
     }
     trace = _bars(labels, values, np.arange(len(values)), theme.BLUE, shown)
-    return Chart(title, [trace], layout, caption, 20 + 27 * len(labels))
+    return Chart(title, [trace], layout, caption, 20 + row_height(labels) * len(labels))
 
 
 def _bars(

@@ -1,6 +1,7 @@
 """A chart as plain data. Pages embed it as it is, which spares them importing Plotly."""
 
 import html
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from flockcast.report.charts.theme import INK, TEMPLATE
 from flockcast.report.wording import shortened
 
 Trace = dict[str, Any]
+
+_LABEL_WIDTH = 22
 
 
 class LegendKey(NamedTuple):
@@ -106,6 +109,21 @@ def ranked_axis(labels: Sequence[object], width: int = 24) -> dict[str, Any]:
         "range": [len(labels) - 0.5, -0.5],
         "tickfont": {"color": INK},
     }
+
+
+def wrapped_axis(labels: Sequence[str]) -> dict[str, Any]:
+    """A ranked axis whose long labels take two lines, which leaves a phone room for the chart."""
+    ticks = []
+    for label in labels:
+        first, *rest = textwrap.wrap(label, _LABEL_WIDTH) or [""]
+        lines = [first, " ".join(rest)] if rest else [first]
+        ticks.append("<br>".join(literal(line, _LABEL_WIDTH) for line in lines))
+    return ranked_axis(labels) | {"ticktext": ticks}
+
+
+def row_height(labels: Sequence[str]) -> int:
+    """The pixels that each label of a `wrapped_axis` needs."""
+    return 35 if any(len(label) > _LABEL_WIDTH for label in labels) else 25
 
 
 def _legend_key(trace: Trace) -> LegendKey:

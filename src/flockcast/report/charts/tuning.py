@@ -37,7 +37,7 @@ def coverage_curve(curve: pd.DataFrame, count: int, others: dict[str, float]) ->
     caption = (
         f"Where the curve flattens, more picks add little. The dotted line marks your {count:,}."
     )
-    return Chart("Coverage against count", traces, layout, caption, 280)
+    return Chart("Coverage against count", traces, layout, caption, 260, wide=True)
 
 
 def stacked(title: str, x: Any, x_title: str, lines: dict[str, Any]) -> Chart:

@@ -61,18 +61,11 @@ def page(result: Backtest) -> Page:
         "series": _series(result, membership),
         "group": membership.catalogue(gains),
     }
-    groups = Section(
-        "Groups",
-        "The groups and their exemplars",
-        "Series that rise and fall together form a group. Its exemplar is the real series that "
-        f"stands for it best. The latest window has {count(len(membership.groups), 'group')}.",
-        [membership.gallery(catalogues["group"]), membership.table(gains)],
-    )
     sections = [
         evidence.over_time(result),
         evidence.where_it_helps(result, by_group),
         evidence.calibration(result),
-        groups if len(by_group) else None,
+        membership.section(catalogues["group"], gains, "These are the latest window’s. "),
         _stability(result) if len(by_group) else None,
         _worst(result, catalogues["series"]),
         common.closing(result.panel, result.notes, result.settings, catalogues),

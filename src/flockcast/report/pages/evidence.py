@@ -5,7 +5,7 @@ import pandas as pd
 
 from flockcast.backtesting import Backtest, describe
 from flockcast.report import wording
-from flockcast.report.charts import accuracy
+from flockcast.report.charts import accuracy, theme
 from flockcast.report.charts.bars import signed_bars
 from flockcast.report.charts.chart import Chart
 from flockcast.report.charts.methods import method_label
@@ -28,7 +28,7 @@ def scores(result: Backtest) -> Table:
         "Change in error",
         table["change"].where(others),
         wording.change,
-        f"against {describe(result.baseline)}",
+        f"against {result.baseline}",
         tones=table["outcome"].tolist(),
         notes=ranges,
     )
@@ -44,7 +44,7 @@ def gain_columns(result: Backtest, gains: pd.DataFrame) -> list[Column]:
     error = Column("Error", gains["rmsse"], wording.score, "RMSSE")
     if result.focus == result.baseline:
         return [error]
-    hint = f"against {describe(result.baseline)}"
+    hint = f"against {result.baseline}"
     return [error, Column("Change in error", gains["change"], wording.change, hint)]
 
 
@@ -78,11 +78,11 @@ def where_it_helps(result: Backtest, by_group: pd.DataFrame) -> Section | None:
         return None
     sizeable = by_group[by_group["n_series"] >= _TELLING_SIZE]
     groups = sizeable if len(sizeable) >= _BARS else by_group
-    noun = "groups" if len(groups) == len(by_group) else f"groups of {_TELLING_SIZE} series or more"
-    blocks: list[Block | None] = [_gains("By group", groups.rename("Group {}".format), noun)]
+    which = "" if len(groups) == len(by_group) else f" with {_TELLING_SIZE} series or more"
+    blocks: list[Block | None] = [_gains("By group", groups.rename("Group {}".format), which)]
     keys = [key for key in telling_keys(result.panel) if key in result.key_columns]
     by_key = {key: result.gains_by_key(key).set_index("key").rename(wording.text) for key in keys}
-    blocks += [_gains(f"By {key}", gains, "values") for key, gains in by_key.items()]
+    blocks += [_gains(f"By {key}", gains) for key, gains in by_key.items()]
     if by_key:
         parts = pd.concat(by_key).sort_values("n_series", ascending=False, kind="stable")
         columns = [
@@ -91,7 +91,7 @@ def where_it_helps(result: Backtest, by_group: pd.DataFrame) -> Section | None:
             Column("Series", parts["n_series"], wording.whole),
             *gain_columns(result, parts),
         ]
-        blocks.append(Table("By your own keys", columns, folded_at=7, wide=False))
+        blocks.append(Table("By your own keys", columns, folded_at=8, wide=False))
     intro = (
         f"The error of {describe(result.focus)}, against that of {describe(result.baseline)}. "
         "Parts with few series swing by chance, so read these as hints rather than as proof."
@@ -105,7 +105,7 @@ def bias(result: Backtest) -> Chart:
         "Bias",
         [method_label(method) for method in table["method"]],
         table["bias"],
-        ("Forecast too little", "Forecast too much"),
+        {"Forecast too little": theme.PURPLE, "Forecast too much": theme.ORANGE},
         "How far all forecasts together were from all actuals.",
     )
 
@@ -158,12 +158,14 @@ def _errors(result: Backtest, part: str) -> pd.DataFrame:
     return errors[result.standings["method"]]
 
 
-def _gains(title: str, gains: pd.DataFrame, noun: str) -> Chart | None:
+def _gains(title: str, gains: pd.DataFrame, which: str = "") -> Chart | None:
     change = gains["change"].dropna().sort_values(kind="stable")
     if len(change) < 2:
         return None
-    caption = f"Less error in {(change < 0).sum():,} of {len(change):,} {noun}."
+    caption = f"Less error for {(change < 0).sum():,} of {len(change):,}{which}."
     if len(change) > _BARS:
-        change = pd.concat([change.iloc[: _BARS // 2], change.iloc[-_BARS // 2 :]])
-        caption += f" The best and worst {_BARS // 2} are shown."
-    return signed_bars(title, list(change.index), change, ("Helps", "Hurts"), caption)
+        between = pd.Series({f"… {len(change) - _BARS:,} more": np.nan})
+        change = pd.concat([change.iloc[: _BARS // 2], between, change.iloc[-_BARS // 2 :]])
+    return signed_bars(
+        title, list(change.index), change, {"Helps": theme.BETTER, "Hurts": theme.WORSE}, caption
+    )

@@ -27,13 +27,7 @@ def page(result: Grouping) -> Page:
     membership = Membership(result.to_frame(), result.panel)
     catalogues = membership.catalogues(pd.Index(result.left_out["unique_id"]))
     sections = [
-        Section(
-            "Groups",
-            "The groups and their exemplars",
-            "Series that rise and fall together form a group. Its exemplar is the real series "
-            "that stands for it best.",
-            [membership.gallery(catalogues["group"]), membership.table([])],
-        ),
+        membership.section(catalogues["group"], []),
         _changes(result),
         common.left_out(result.left_out, "These are in no group."),
         common.closing(result.panel, result.notes, result.settings.to_dict(), catalogues),

@@ -11,7 +11,7 @@ from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
 from flockcast.report.charts.chart import Chart
-from flockcast.report.content import Card, Catalogue, Column, Gallery, Opens, Table
+from flockcast.report.content import Block, Card, Catalogue, Column, Gallery, Opens, Section, Table
 from flockcast.report.pages.common import (
     MAX_CARDS,
     MAX_PERIODS,
@@ -21,7 +21,7 @@ from flockcast.report.pages.common import (
 )
 
 # A trait is worth naming if this much of a group has it, and that much more than of all series.
-_COMMON, _ABOVE_AVERAGE = 0.5, 0.15
+_COMMON, _ABOVE_AVERAGE = 0.2, 0.15
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,20 @@ class Membership:
 
     def table(self, extra: list[Column]) -> Table:
         columns = [Column("Group", self.groups.index, opens="group"), *self.columns(), *extra]
-        return Table("All groups", columns, "Choose a group to see its members.")
+        return Table("All groups", columns)
 
-    def gallery(self, groups: Catalogue) -> Gallery | None:
+    def section(self, groups: Catalogue, extra: list[Column], which: str = "") -> Section | None:
+        """The gallery and the table, which has the `extra` columns too."""
+        if self.groups.empty:
+            return None
+        intro = (
+            "Series that rise and fall together form a group. Its exemplar is the real series "
+            f"that stands for it best. {which}Choose a group to see its members."
+        )
+        blocks: list[Block | None] = [self._gallery(groups), self.table(extra)]
+        return Section("Groups", "The groups and their exemplars", intro, blocks)
+
+    def _gallery(self, groups: Catalogue) -> Gallery | None:
         shown = self.groups.iloc[: min(MAX_CARDS, groups.charted)]
         cards = [
             Card(
@@ -139,7 +150,7 @@ class Membership:
             pairs, counts = np.unique(place[known] * len(values) + codes[known], return_counts=True)
             groups, codes = np.divmod(pairs, max(len(values), 1))
             shares = counts / size[groups]
-            telling = (counts > 1) & (
+            telling = (counts >= np.clip(size[groups], 2, 3)) & (
                 shares >= np.maximum(_COMMON, overall[codes] + _ABOVE_AVERAGE)
             )
             for group, code, share in zip(

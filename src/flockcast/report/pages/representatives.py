@@ -7,10 +7,20 @@ import pandas as pd
 from flockcast.errors import InputError
 from flockcast.grouping import Representatives
 from flockcast.report import wording
-from flockcast.report.charts.bars import bars
 from flockcast.report.charts.chart import Chart
 from flockcast.report.charts.tuning import coverage_curve
-from flockcast.report.content import Block, Card, Column, Gallery, Page, Section, Summary, Table
+from flockcast.report.content import (
+    Block,
+    Card,
+    Column,
+    Figure,
+    Figures,
+    Gallery,
+    Page,
+    Section,
+    Summary,
+    Table,
+)
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
 
@@ -23,7 +33,7 @@ def summary(result: Representatives) -> Summary:
     )
     scope = common.scope(result.panel)
     scope += [f"weighted by {result.weighted_by}"] if result.weighted_by else []
-    blocks: list[Block] = [_curve(result), _comparison(result), _picks(result)]
+    blocks: list[Block] = [_comparison(result), _curve(result), _picks(result)]
     return Summary("Representatives", scope, headline, blocks)
 
 
@@ -76,13 +86,16 @@ def _curve(result: Representatives) -> Chart:
     return coverage_curve(result.curve, result.count, others)
 
 
-def _comparison(result: Representatives) -> Chart:
-    ways = _ways(result)
-    caption = (
-        "Coverage is the mean similarity of each series to its nearest pick. Higher is better."
-    )
-    title = f"Beside other ways to pick {result.count:,}"
-    return bars(title, list(ways), list(ways.values()), wording.score, caption)
+def _comparison(result: Representatives) -> Figures:
+    own, *others = _ways(result).items()
+    figures = [
+        Figure(wording.score(own[1]), "These picks", "mean similarity of a series to its pick")
+    ]
+    figures += [
+        Figure(wording.score(coverage), name, f"if the {result.count:,} were picked that way")
+        for name, coverage in others
+    ]
+    return Figures(figures)
 
 
 def _picks(result: Representatives) -> Table:
