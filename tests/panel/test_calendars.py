@@ -133,3 +133,11 @@ def test_a_panel_past_the_free_memory_is_refused(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 1000}))
     with pytest.raises(fc.InputError, match="GiB is free"):
         fc.read(np.ones((50, 50)))
+
+
+def test_a_lone_row_a_year_late_in_monthly_data(long_frame):
+    frame = long_frame(pd.date_range("2020-01-01", periods=36, freq="MS"), "abcd")
+    frame.loc[33, "ds"] = pd.Timestamp("2023-10-01")
+    with pytest.raises(fc.InputError, match="2023-10-01 in row 33"):
+        fc.read(frame)
+    assert len(fc.read(frame, missing="unknown").calendar) == 46

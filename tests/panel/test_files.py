@@ -151,6 +151,14 @@ def test_markers_for_unknown(save):
     ("content", "message"),
     [
         ("", "empty"),
+        ("date,a\n2024-01-01,50\n2024-01-02,50\n,40\n", "row 4, 'date' is blank"),
+        (
+            "item,date,units\nA Total,2024-01-01,5\nA Total,2024-01-0x,6\nA Total,2024-01-02,6",
+            "row 3",
+        ),
+        ("week,units\n51,5\n52,6\n1,7\n2,8\n", "start again after 52"),
+        ("date,units\nJan-01,5\nJan-02,6\nJan-03,7\n", "no year"),
+        ("step,sales\n1,$5\n2,€6\n", "one currency"),
         ("store,week,units\n", "no rows"),
         (bytes(range(256)) * 4, "not a text file|no dates"),
         ("a,2024-01-01,5\na,2024-01-02,6\n", "no header"),
@@ -264,3 +272,13 @@ def test_a_side_table(save):
         "day": ["2024-01-01", "2024-01-02"],
         "weight": [1.5, 2],
     }
+
+
+def test_a_narrow_table_under_a_line_as_wide_and_over_a_bare_total(save):
+    panel = fc.read(save("Exported,2024-06-01\nstep,sales\n1,50\n2,60\n,110\n"))
+    assert (panel.ids.tolist(), panel.values.tolist()) == (["sales"], [[50, 60]])
+
+
+def test_years_as_columns_beside_a_launch_date(save):
+    panel = fc.read(save('sku,launch,2021,2022,2023\n="01",2020-01-01,5,6,7\n2,2020-01-02,5,6,7\n'))
+    assert (panel.ids.tolist(), panel.shape) == (["01", "2"], (2, 3))

@@ -68,3 +68,14 @@ def test_covariates_are_averaged_and_any_stockout_marks_the_period(long_frame):
     panel = fc.read(frame, freq="W", aggregate="sum", stockout_col="out")
     assert panel.covariates["price"].tolist() == [[3, 10]]
     assert panel.stockouts.tolist() == [[False, True]]
+
+
+def test_a_label_that_may_be_a_key_asks():
+    rows = log("2024-01-01", "2024-01-21 23:00")
+    rows["channel"] = np.where(rows.index % 2, "web", "shop")
+    with pytest.raises(fc.InputError, match=r"'product', 'channel'.*id_col"):
+        fc.read(rows, freq="W", aggregate="sum")
+    assert (
+        fc.read(rows, freq="W", aggregate="sum", id_col="product").values.sum()
+        == rows["units"].sum()
+    )

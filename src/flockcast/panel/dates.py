@@ -15,7 +15,8 @@ from flockcast.panel.options import ReadOptions
 from flockcast.panel.rhythm import fill_ratio
 from flockcast.panel.table import Table, plain
 
-STEP = "(?:d|day|w|wk|week|t|p|period|m|month)[ _]?"  # before the number, in "d_7"
+YEAR = r"(1[6-9]|2[01])\d\d"
+STEP = "(?:d|day|w|wk|week|t|p|period|m|month|x|y|fy)[ _]?"  # before the number, in "d_7"
 
 _UNIT = pd.to_datetime(["2000-01-01"]).unit  # what this pandas makes of text
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
@@ -217,6 +218,12 @@ class TimeParser:
 
     def _days(self, written: pd.Series) -> pd.Series:
         words = written.map(_spelled).astype(object)
+        months = written.str.extract(rf"^({_MONTH})[a-z]*\W*\d\d$")[0].dropna()
+        if (months == months.shift()).mean() > 0.4:  # Jan-01, Jan-02 are days and not years
+            raise InputError(
+                f"The dates in {self.name!r}, such as {written[months.index[0]]!r}, seem to have "
+                "no year. Write them like 2024-01-31."
+            )
         found = [
             _dates(words[shaped], form)
             for shape, form in _FORMATS.items()

@@ -13,6 +13,7 @@ from flockcast.panel.wording import quoted
 from flockcast.panel.writing import unguarded
 
 _HEAD = 10_000
+_AS_TEXT = re.compile(r'^="(.+)"$')
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")  # so that "007" stays text
 
 
@@ -98,7 +99,8 @@ def as_written(values: Sequence[Any], table: Table, verbatim: bool = False) -> p
     if not verbatim:
         labels = [(label and tidy(label)) or None for label in labels]
     if table.kind == "csv":
-        labels = [label and unguarded(label) for label in labels]
+        # ="007" is how some exports keep a spreadsheet from dropping the zeros.
+        labels = [label and unguarded(_AS_TEXT.sub(r"\1", label)) for label in labels]
     else:  # a sheet says which of its cells are text
         verbatim = any(isinstance(value, str) for value in values)
     if not verbatim and all(label and _WHOLE.fullmatch(label) for label in labels):

@@ -1,12 +1,14 @@
 """Tell which way a table is laid out."""
 
+import re
+from collections.abc import Hashable
 from dataclasses import replace
 
 import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.columns import find_time, holds_coded_dates, is_numeric, with_year
-from flockcast.panel.dates import looks_like_date
+from flockcast.panel.dates import YEAR, looks_like_date
 from flockcast.panel.long import read_long
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
@@ -81,7 +83,13 @@ def _is_long(timeline: Timeline) -> bool:
         return True
     if options.time_col == (_INDEX,) or len(targets) != 1:
         return False
-    return plain(targets[0]) != "y" or plain(options.time_col[0]) == "ds"
+    if plain(targets[0]) == "y":
+        return plain(options.time_col[0]) == "ds"
+    if len(free) > len(labels) + 1:
+        table.notes.append(
+            f'Took {targets[0]!r} for the only series; layout="wide" reads them all.'
+        )
+    return True
 
 
 def _read_rows(table: Table, options: ReadOptions) -> Panel:
@@ -119,6 +127,13 @@ def _read_undated(table: Table, options: ReadOptions, may_be_across: bool) -> Pa
     )
 
 
+def _years_beside_keys(table: Table, options: ReadOptions) -> list[Hashable]:
+    """Headings such as 2021 are years next to a key, even if another column holds dates."""
+    years = [name for name in table.names if re.fullmatch(YEAR, str(name))]
+    keyed = options.id_col or any(map(has_key_name, table.names[:_FEW_COLUMNS]))
+    return years if len(years) > 2 and keyed and "ds" not in table.names else []
+
+
 def read_panel(table: Table, options: ReadOptions) -> Panel:
     """The panel in a table of any layout."""
     index = table.frame.index
@@ -133,6 +148,8 @@ def read_panel(table: Table, options: ReadOptions) -> Panel:
     is_long = options.target_col or options.stockout_col is not None or options.layout == "long"
     if not is_long and "ds" not in table.names and len(dated := date_headers(table)) > 2:
         return read_dates_across(table, dated, options)
+    if not is_long and (years := _years_beside_keys(table, options)):
+        return read_dates_across(table, years, options)
     if time_col := find_time(table):
         return _read_rows(table, replace(options, time_col=time_col))
     return _read_undated(table, options, may_be_across=not is_long)

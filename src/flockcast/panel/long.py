@@ -64,7 +64,8 @@ def read_long(timeline: Timeline) -> Panel:
     if cells.shared and not options.aggregate and (pair := first_repeat(cells.flat)):
         name, time = series.ids[series.rows[pair[0]]], times[codes[pair[0]]]
         raise repeated_rows(f"{quoted(name)} has {show_time(time)}", table, pair)
-    values = cells.spread(read_numbers(table, options.target_col, options)[0], options.aggregate)
+    numbers = read_numbers(table, options.target_col, options)[0]
+    values = cells.spread(numbers, options.aggregate)
     settle_absent(values, cells.present, options, table.notes)
     stockouts = None
     if options.stockout_col is not None:
@@ -73,9 +74,9 @@ def read_long(timeline: Timeline) -> Panel:
     keys, covariates = read_extras(table, extras, series, cells, options)
     if cells.shared:
         verb = "Summed" if options.aggregate == "sum" else "Averaged"
-        table.notes.append(
-            f"{verb} {len(table):,} rows by series and period; covariates are means."
-        )
+        blank = np.isnan(numbers).sum()
+        skipped = f", skipping {blank:,} with no value" if blank else ""
+        table.notes.append(f"{verb} {len(table):,} rows by series and period{skipped}.")
     if table.kind != "frame":
         totals = [name for name in series.ids if any(map(TOTAL.fullmatch, str(name).split("/")))]
         if totals:

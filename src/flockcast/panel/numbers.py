@@ -68,7 +68,11 @@ def cell_kinds(cells: Sequence[Any]) -> np.ndarray:
     """For each of `cells`: 1 for a number, 0 for a blank or the like of "n/a", -1 for all else."""
     is_text = np.array([isinstance(cell, str) for cell in cells], bool)
     kinds = np.array([0 if is_blank(c) else 1 if isinstance(c, _TYPED) else -1 for c in cells], int)
-    bare = _bare(pa.array([cell for cell in cells if isinstance(cell, str)], pa.string()))
+    bare = _bare(
+        pa.array(
+            [cell.encode(errors="replace") for cell in cells if isinstance(cell, str)], pa.string()
+        )
+    )
     silent = _matches(bare, f"{_UNKNOWN}|{_DASH}")
     kinds[is_text] = np.where(_matches(bare, _NUMBER.pattern), 1, np.where(silent, 0, -1))
     return kinds
@@ -135,6 +139,10 @@ def _from_distinct_text(
         raise BadCell(
             dash.argmax(), 'may be zero or unknown. Give missing="zero" or missing="unknown".'
         )
+    signs = pc.replace_substring_regex(text, r"\P{Sc}", "")
+    if len(currencies := [sign for sign in signs.unique().to_pylist() if sign]) > 1:
+        other = pc.index(signs, currencies[1]).as_py()
+        raise BadCell(other, f"is not in {currencies[0]} as others are. Convert to one currency.")
     mark = options.decimal or _decimal_mark(bare, table)
     valid = _matches(bare, _GRAMMARS[mark])
     if (bad := ~(valid | dash | unknown)).any():

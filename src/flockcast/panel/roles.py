@@ -11,7 +11,7 @@ from flockcast.panel.dates import looks_like_date
 from flockcast.panel.keys import combine, encode
 from flockcast.panel.numbers import is_flag
 from flockcast.panel.table import UNNAMED, Table, plain
-from flockcast.panel.wording import quoted, some
+from flockcast.panel.wording import some
 
 # Keys that always tell series apart, then those that may only describe them. Both in id order.
 _KEYS = [
@@ -210,5 +210,5 @@ def find_target(table: Table, free: Sequence[Hashable]) -> Hashable:
         )
     raise InputError(
         f"It is not clear which column holds the values: {some(numeric, 30)}. "
-        f"Name it with target_col, as in target_col={quoted((candidates or numeric)[0])}."
+        "Name it with target_col."
     )

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any, Literal
 
 import numpy as np
@@ -115,12 +116,22 @@ def header_position(rows: Sequence[Sequence[Any]]) -> int:
         raise InputError("The file is empty. Export it again, with a header row and data.")
     # The first column is spared, since the corner of a table is often blank.
     in_use = set(sorted(set().union(*(filled[p] for p in positions[len(positions) // 2 :])))[1:])
-    for position in positions:
-        label = str(rows[position][min(filled[position])]).strip()
-        is_remark = len(filled[position]) <= 2 and re.fullmatch(r"#.*|.*:|sep=", label)
-        if not is_remark and 2 * len(filled[position] & in_use) > len(in_use):
+    wide_enough = [p for p in positions if 2 * len(filled[p] & in_use) > len(in_use)]
+    for position, below in zip_longest(wide_enough, wide_enough[1:]):
+        cells = [str(rows[position][k]).strip() for k in sorted(filled[position])]
+        if len(cells) <= 2 and re.fullmatch(r"#.*|.*:|sep=", cells[0]):
+            continue
+        # A line such as "Exported, 2024-06-01" can be as wide as a narrow table.
+        stands_apart = below != position + 1 or any(cell[0].isdigit() for cell in cells)
+        if below is None or not (stands_apart and _are_names(rows[below], in_use)):
             return position
     return positions[0]
+
+
+def _are_names(row: Sequence[Any], in_use: set[int]) -> bool:
+    cells = [str(cell).strip() for cell in row if not is_blank(cell)]
+    is_full = len(set(cells)) == len(cells) > len(in_use)
+    return is_full and all(cell[0].isalpha() and not re.search(r"\d\d", cell) for cell in cells)
 
 
 def _blank_rows(body: pd.DataFrame) -> np.ndarray:

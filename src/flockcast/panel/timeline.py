@@ -12,7 +12,7 @@ from flockcast.panel.calendar import Calendar
 from flockcast.panel.columns import calendar_part
 from flockcast.panel.dates import TimeParser, looks_like_date
 from flockcast.panel.keys import Coded, combine, encode, taken
-from flockcast.panel.numbers import number_share
+from flockcast.panel.numbers import cell_kinds, read_numbers
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.placing import lay_out
 from flockcast.panel.table import TOTAL, Table, is_blank
@@ -59,34 +59,52 @@ def _encode_time(table: Table, names: Sequence[Hashable]) -> Coded:
     return Coded(codes, pd.Index([" ".join(piece) for piece in zip(*pieces, strict=True)]))
 
 
-def _without_undated(table: Table, undated: np.ndarray, names: Sequence[Hashable]) -> Table:
+def _is_bare_total(table: Table, position: int, options: ReadOptions) -> bool:
+    """Whether a row is the last, and its first figure is the sum of those above."""
+    row = table.frame.iloc[position].dropna()
+    if position < len(table) - 1 or (cell_kinds(row.tolist()) <= 0).any():
+        return False
+    column = read_numbers(replace(table, notes=[]), row.index[:1], options)[0]
+    return bool(np.isclose(column[-1], np.nansum(column[:-1]), rtol=0.01))
+
+
+def _without_undated(
+    table: Table, undated: np.ndarray, names: Sequence[Hashable], options: ReadOptions
+) -> Table:
     """Leave out totals, and rows with no figures such as footnotes. Any other is an error."""
-    totals = []
-    for position in undated:
-        row = table.frame.iloc[position]
-        cells = [cell for cell in row.tolist() if not is_blank(cell)]
-        share = number_share(cells)
-        bare_last = share == 1 and position == len(table) - 1 and table.kind != "frame"
-        written = " ".join(str(row[name]) for name in names if not is_blank(row[name]))
-        if any(TOTAL.fullmatch(str(cell).strip()) for cell in cells) or (bare_last and not written):
+    totals, cells = [], table.frame.iloc[undated].to_numpy(object)
+    has_figures = (cell_kinds(cells.ravel().tolist()).reshape(cells.shape) > 0).any(axis=1)
+    time_columns = [table.names.index(name) for name in names]
+    for position, row in zip(undated[has_figures].tolist(), cells[has_figures], strict=True):
+        time = [str(cell).strip() for cell in row[time_columns] if not is_blank(cell)]
+        says_total = any(TOTAL.fullmatch(str(cell).strip()) for cell in (time or row))
+        if says_total or (not time and _is_bare_total(table, position, options)):
             totals.append(position)
-        elif share:
-            column = " and ".join(map(quoted, names))
-            problem = (
-                f"{quoted(written)} in {column} is not a date" if written else f"{column} is blank"
-            )
-            raise InputError(
-                f"In {table.row(position)}, {problem}. "
-                "Write dates like 2024-01-31, or check time_col"
-                + (
-                    " and weeks."
-                    if "week" in map(calendar_part, names) and len(names) > 1
-                    else " and dayfirst."
-                )
-            )
+            continue
+        column = " and ".join(map(quoted, names))
+        problem = (
+            f"{quoted(' '.join(time))} in {column} is not a date" if time else f"{column} is blank"
+        )
+        option = "weeks" if "week" in map(calendar_part, names) and len(names) > 1 else "dayfirst"
+        raise InputError(
+            f"In {table.row(position)}, {problem}. "
+            f"Write dates like 2024-01-31, or check time_col and {option}."
+        )
     table.note_left_out(np.array(totals, int), "of totals")
-    table.note_left_out(np.setdiff1d(undated, totals), "with no date and no figures")
+    table.note_left_out(undated[~has_figures], "with no date and no figures")
     return table.without(undated)
+
+
+def _refuse_restart(steps: pd.Index, name: Hashable) -> None:
+    """Weeks that come as 40 to 52 and then 1 to 19 would be put in the wrong order."""
+    year = {"week": 52, "month": 12}.get(calendar_part(name) or "")
+    if year and steps.dtype.kind == "i" and len(steps) < year <= steps.max() <= year + 1:
+        falls = np.flatnonzero(np.diff(steps.to_numpy(int)) < 0)
+        if len(falls) == 1 and steps[falls[0]] >= year and steps[-1] < steps[0] - 1:
+            raise InputError(
+                f"The numbers in {quoted(name)} start again after {steps.max()}. Add a column "
+                "for the year, and name both with time_col."
+            )
 
 
 def read_timeline(table: Table, names: Sequence[Hashable], options: ReadOptions) -> Timeline:
@@ -106,10 +124,11 @@ def read_timeline(table: Table, names: Sequence[Hashable], options: ReadOptions)
     unread = np.asarray(pd.isna(times))
     if unread.any() or codes.min() < 0:
         undated = np.append(unread, True)[codes]
-        table = _without_undated(table, np.flatnonzero(undated), names)
+        table = _without_undated(table, np.flatnonzero(undated), names, options)
         codes, times = (np.cumsum(~unread, dtype=np.int32) - 1)[codes[~undated]], times[~unread]
     if not len(table):
         raise InputError(f"No row has a date in {label!r}. Check time_col.")
+    _refuse_restart(times, names[0])
     return Timeline(
         table,
         codes,

@@ -12,7 +12,7 @@ from flockcast.errors import InputError
 from flockcast.panel.calendar import Calendar, show_time
 from flockcast.panel.cells import Cells, first_repeat, repeated_rows, settle_absent
 from flockcast.panel.columns import is_calendar_name, is_numeric
-from flockcast.panel.dates import STEP, TimeParser, looks_like_date
+from flockcast.panel.dates import STEP, YEAR, TimeParser, looks_like_date
 from flockcast.panel.extras import read_extras
 from flockcast.panel.keys import Keyed, as_written, encode, identify, joined
 from flockcast.panel.limits import check_size
@@ -171,7 +171,7 @@ def _header_calendar(
     table: Table, dated: Sequence[Hashable], options: ReadOptions
 ) -> tuple[Calendar, np.ndarray, ReadOptions]:
     """The calendar of the headings `dated`, the position of each, and what they settled."""
-    are_years = all(re.fullmatch(r"(1[6-9]|2[01])\d\d", str(name)) for name in dated)
+    are_years = all(re.fullmatch(YEAR, str(name)) for name in dated)
     parser = TimeParser.of("year" if are_years else "header", table, options)
     times, names, is_date = parser.parse(pd.Index(dated)), table.names, set(dated)
     between = [n for n in names[names.index(dated[0]) : names.index(dated[-1])] if n not in is_date]
