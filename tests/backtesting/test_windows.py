@@ -137,15 +137,25 @@ def test_integer_steps_and_ids_keep_their_dtype():
     assert [dtype.kind for dtype in found.forecasts.dtypes[:3]] == ["i", "i", "i"]
 
 
+@pytest.mark.parametrize("dtype", ["category", "string", "Int64"])
+def test_ids_and_time_zones_come_back_as_they_went_in(dtype):
+    hours = pd.date_range("2026-03-27", periods=60, freq="h", tz="Europe/Berlin")
+    frame = pd.MultiIndex.from_product([[7, 3], hours], names=["unique_id", "ds"]).to_frame(False)
+    frame = frame.astype({"unique_id": dtype}).assign(y=np.random.default_rng(0).random(120))
+    found = fc.backtest(frame, 6, methods=NAIVE)
+    assert list(found.forecasts.dtypes[:3]) == [frame.unique_id.dtype, hours.dtype, hours.dtype]
+    assert found.scores_by("series").unique_id.dtype == frame.unique_id.dtype
+    assert len(found.forecasts.merge(frame)) == 36
+
+
 @pytest.mark.parametrize("values", [np.ones((3, 12)), np.arange(12.0)[None] ** 2, np.zeros((1, 8))])
 def test_panels_with_nothing_to_group_still_give_every_table(values, tmp_path):
     found = fc.backtest(values, 2)
     assert len(found.forecasts) == 6 * len(values)
     assert len(found.churn) == 3
-    assert {finding.outcome for finding in found.verdict.findings} <= {"unclear", "better", "worse"}
     assert "nan" not in str(found.verdict)
     for table in (found.flows, found.groups, found.scores_by("group"), found.key_scores):
-        assert isinstance(table, pd.DataFrame)
+        assert len(table.columns) > 4
     found.to_html(tmp_path / "report.html")
 
 

@@ -56,7 +56,8 @@ def test_the_manual_has_every_option():
 
 def test_inspect_writes_nothing(cli, files):
     before = files()
-    assert "weekly" in cli("inspect --id store product sales.csv").out
+    for ids in ("store product", "store,product", "store --id product"):
+        assert "id: store, product" in cli(f"inspect --id {ids} sales.csv").out
     assert files() == before
 
 
@@ -97,10 +98,14 @@ def test_forecast_with_future_prices_and_a_file_of_holidays(cli, sales):
     known = sales.week < sales.week.unique()[-3]
     sales[known].to_csv("past.csv", index=False)
     sales[~known].drop(columns="units").to_csv("plan.csv", index=False)
+    sales.assign(units=sales.units.where(known)).to_csv("both.csv", index=False)
     Path("days.csv").write_text("date\n2021-07-04\n2022-02-14\n")
     line = "forecast past.csv --horizon 3 --covariates price --holidays days.csv --format parquet"
     assert "--future" in cli(line, status=2).err
+    cli(f"{line.replace('past', 'both')} --future both.csv")
+    from_one_file = written("forecasts")
     cli(f"{line} --future plan.csv")
+    same("forecasts", from_one_file)
     days = pd.to_datetime(["2021-07-04", "2022-02-14"])
     same(
         "forecasts", fc.forecast("past.csv", 3, covariates="price", X_df="plan.csv", holidays=days)

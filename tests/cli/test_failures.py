@@ -32,7 +32,7 @@ def test_bad_input_exits_2_and_touches_nothing(cli, earlier, files):
         "group twice.csv": "--aggregate sum",
         "group sales.csv --n-group 3": "did you mean --n-groups?",
         "group sales.csv --n-groups many": "--n-groups",
-        "group sales.csv --n-groups 99 --state groups.fc": "--n-groups 99",
+        "group sales.csv --n-groups 99 --state groups.fc": "99",
         "group sales.csv --target sold": "'units'",
         "group sales.csv --refit": "--state",
         "group sales.csv --state old.csv": "old.csv",

@@ -20,7 +20,17 @@ def notes_on(
         if not w.churn["converged"]
     ]
     latest = [f"Last window: {note}" if len(windows) > 1 else note for note in said]
-    return tuple(dict.fromkeys([*_unscored(panel, windows, known), *earlier, *latest]))
+    scoring = [*_short_history(panel, windows[0]), *_unscored(panel, windows, known)]
+    return tuple(dict.fromkeys([*scoring, *earlier, *latest]))
+
+
+def _short_history(panel: Panel, first: Window) -> Iterator[str]:
+    periods = first.history.stop
+    if periods < min(2 * first.actual.shape[1], len(panel.calendar) / 2):
+        yield (
+            f"The first window has only {count(periods, 'period')} to fit on, so the scores may "
+            "say little about forecasts from the whole history. Lower n_windows or the horizon."
+        )
 
 
 def _unscored(panel: Panel, windows: Sequence[Window], known: Sequence[str]) -> Iterator[str]:
@@ -46,8 +56,9 @@ def _unscored(panel: Panel, windows: Sequence[Window], known: Sequence[str]) -> 
         )
     if unscaled.any():
         yield (
-            f"{unscaled.sum():,} series had not changed before some cutoff, so in that window they "
-            f"count in WAPE and bias but not in RMSSE or MASE: {some(panel.ids[unscaled], 5)}."
+            f"{unscaled.sum():,} series had not changed before some cutoff, so that window "
+            f"counts such series in WAPE and bias but not in RMSSE or MASE: "
+            f"{some(panel.ids[unscaled], 5)}."
         )
     for name, rows in carried.items():
         if rows:

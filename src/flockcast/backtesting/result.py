@@ -65,12 +65,14 @@ class Backtest(Publishable):
     @property
     def baseline(self) -> str:
         """The method that the others are measured against: `per_series`, if it was run."""
-        return "per_series" if "per_series" in self.methods else self.methods[0]
+        others = [method for method in self.methods if method != "flockcast"] or self.methods
+        return "per_series" if "per_series" in self.methods else others[0]
 
     @property
     def focus(self) -> str:
         """The method that `gains_by` and `worst` are about: `flockcast`, if it was run."""
-        return "flockcast" if "flockcast" in self.methods else self.methods[-1]
+        others = [method for method in self.methods if method != self.baseline] or self.methods
+        return "flockcast" if "flockcast" in self.methods else others[-1]
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:

@@ -48,6 +48,6 @@ def _too_short(n_periods: int, h: int, n_windows: int, step_size: int, held_out:
         remedies.append(f"h={spare // n_windows}")
     remedy = f"Use at most {' or '.join(remedies)}." if remedies else "Give a longer history."
     return (
-        f"The data has {n_periods:,} periods, but {n_windows:,} windows of {h:,} steps hold out "
-        f"{held_out:,}, and at least {LEAST_HISTORY} must come before them. {remedy}"
+        f"The data has {n_periods:,} periods, but n_windows={n_windows} and h={h} hold out "
+        f"{held_out:,}, and at least {LEAST_HISTORY} must come before those. {remedy}"
     )

@@ -25,7 +25,7 @@ def loaded(options: Mapping[str, Any], panel: Panel) -> dict[str, Any]:
 
     def columns(words: list[str]) -> list[str]:
         known = {*panel.keys, *panel.covariates}
-        return [name for word in words for name in ([word] if word in known else _split([word]))]
+        return [name for word in words for name in ([word] if word in known else split([word]))]
 
     def level_keys(word: str) -> tuple[str, ...]:
         return (word,) if word in panel.keys else () if word == "total" else tuple(word.split("+"))
@@ -34,8 +34,8 @@ def loaded(options: Mapping[str, Any], panel: Panel) -> dict[str, Any]:
         "similarity": lambda text: _similarity(text, panel),
         "holidays": lambda text: read_table(text) if Path(text).suffix else text,
         "model": _model,
-        "methods": lambda words: [_code(word) if ":" in word else word for word in _split(words)],
-        "level": lambda words: [_percent(word) for word in _split(words)],
+        "methods": lambda words: [_code(word) if ":" in word else word for word in split(words)],
+        "level": lambda words: [_percent(word) for word in split(words)],
         "totals": lambda words: [level_keys(word) for word in columns(words)],
         "groups": lambda words: words if isinstance(words, str) else columns(words),
         "covariates": columns,
@@ -44,7 +44,8 @@ def loaded(options: Mapping[str, Any], panel: Panel) -> dict[str, Any]:
     return {key: loaders[key](value) if key in loaders else value for key, value in options.items()}
 
 
-def _split(words: list[str]) -> list[str]:
+def split(words: list[str]) -> list[str]:
+    """The items of `words`, where a word may hold several with commas between."""
     return [part.strip() for word in words for part in word.split(",") if part.strip()]
 
 

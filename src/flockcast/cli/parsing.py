@@ -61,7 +61,9 @@ def parse(argv: Sequence[str]) -> tuple[Command, dict[str, Any]]:
     command, parser = COMMANDS[name], parsers[name]
     if unknown:
         flags = [flag for option in command.options for flag in option.flags]
-        parser.error(f"{name} does not take {unknown[0]!r}{_nearest(unknown[0], flags)}")
+        meant = _spellings([command]).get(unknown[0].lstrip("-").replace("-", "_"))
+        hint = _nearest(meant.flags[0] if meant else unknown[0], flags)
+        parser.error(f"{name} does not take {unknown[0]!r}{hint}")
     if "config" in given:
         given = _overridden(_configured(given["config"], command, parser), given)
     if command.takes_file:

@@ -9,10 +9,11 @@ import pandas as pd
 
 import flockcast as fc
 from flockcast.cli.jobs import JOBS
-from flockcast.cli.loading import files_named, loaded
+from flockcast.cli.loading import files_named, loaded, split
 from flockcast.cli.options import READING, Command
 from flockcast.cli.output import Output
 from flockcast.cli.terminal import Terminal
+from flockcast.errors import InputError
 from flockcast.panel import Panel
 from flockcast.runtime.blocks import using
 from flockcast.runtime.cluster import connect
@@ -56,11 +57,22 @@ def _read(options: dict[str, Any], terminal: Terminal) -> Panel:
     path = options.pop("file")
     reading = {o.keyword: options.pop(o.keyword) for o in READING if o.keyword in options}
     with terminal.stage(f"Reading {path.name}"):
-        panel = fc.read(path, **reading)
+        panel = _panel(path, reading)
         summary = panel.summary()
     terminal.facts(summary.facts)
     terminal.note(*summary.notes)
     return panel
+
+
+def _panel(path: Path, reading: dict[str, Any]) -> Panel:
+    """`--id store,product` names two columns, unless the file has one of just that name."""
+    try:
+        return fc.read(path, **reading)
+    except InputError as error:
+        for keyword in ("id_col", "time_col", "target_col"):
+            if any("," in name and repr(name) in str(error) for name in reading.get(keyword, ())):
+                return _panel(path, reading | {keyword: split(reading[keyword])})
+        raise
 
 
 def _series(panel: Panel) -> pd.DataFrame:
