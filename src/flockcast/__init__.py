@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from flockcast.grouping import Grouping, group, load, preference_scan, represent
     from flockcast.leadlag import LeadLag, lead_lag
     from flockcast.panel import Panel, read
-    from flockcast.report import plot_alignment
     from flockcast.solver import affinity_propagation, facility_location
     from flockcast.solver.estimator import AffinityPropagation
 
