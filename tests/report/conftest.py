@@ -53,6 +53,7 @@ def quiet():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fc.FlockcastWarning)
         warnings.simplefilter("error", RuntimeWarning)
+        warnings.simplefilter("error", FutureWarning)
         yield
 
 

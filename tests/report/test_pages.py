@@ -1,5 +1,6 @@
 """What the pages say, read from their files."""
 
+import base64
 import html
 from dataclasses import replace
 
@@ -105,6 +106,7 @@ DEGENERATE = {
     "horizon beyond history": lambda: fc.forecast(
         walks(1, 5), h=9, methods=["ets", "seasonal_naive"]
     ),
+    "a zoned forecast": lambda: fc.forecast(dated(walks(2), freq="h", tz="Europe/Berlin"), h=30),
     "negative values": lambda: fc.forecast(-walks(3), h=2),
 }
 
@@ -127,6 +129,16 @@ def test_a_loaded_grouping_renders_without_its_data(result, tmp_path, parts):
     groups = parts(tmp_path / "page.html")[1]["catalogues"]["group"]
     assert (len(groups["names"]), groups["chart"]) == (loaded.n_groups, None)
     assert sorted(loaded.plot().data[0].x) == sorted(loaded.summary()["size"])
+
+
+def test_a_forecast_on_saved_groups_charts_only_the_series_it_has(result, tmp_path, parts):
+    grouping, panel = result("group"), result("read")
+    rest = panel.take(~panel.ids.isin(grouping.exemplars))
+    fc.forecast(rest, h=2, groups=grouping).to_html(tmp_path / "page.html")
+    groups = parts(tmp_path / "page.html")[1]["catalogues"]["group"]
+    assert sum(map(int, groups["columns"][1]["cells"])) == len(rest)
+    exemplars = np.frombuffer(base64.b64decode(groups["chart"]["traces"][-1]["y"]["packed"]), "<f4")
+    assert np.isnan(exemplars).all()
 
 
 def test_assignments_list_the_poorest_fits_first(result, tmp_path, parts):

@@ -6,7 +6,7 @@ import numpy as np
 
 from flockcast.errors import InputError, whole_number
 from flockcast.report.charts import theme
-from flockcast.report.charts.chart import Chart, literal
+from flockcast.report.charts.chart import Chart, literal, strokes
 
 
 def plot_alignment(
@@ -28,12 +28,11 @@ def plot_alignment(
     i, j = np.transpose(path)
     # The first series is lifted clear of the second, so that the threads show.
     lifted = a - a.min() + b.max() + (0.35 * max(np.ptp(a), np.ptp(b)) or 1)
-    breaks = np.full(len(path), np.nan)
     threads = {
         "type": "scatter",
         "mode": "lines",
-        "x": np.column_stack([x_a[i], x_b[j], breaks]).ravel(),
-        "y": np.column_stack([lifted[i], b[j], breaks]).ravel(),
+        "x": strokes(np.column_stack([x_a[i], x_b[j]])),
+        "y": strokes(np.column_stack([lifted[i], b[j]])),
         "line": {"color": theme.tinted(theme.GREY, 0.6), "width": 1},
         "hoverinfo": "skip",
     }

@@ -50,14 +50,20 @@ class Chart:
 
     def figure(self) -> Any:
         """A Plotly figure that stands alone, with its own title and legend."""
-        return _figure(self.title, self.traces, self.layout, self.height)
+        return self._figure(self.traces, self.layout, self.height)
 
     def grid(self, titles: Sequence[str]) -> Any:
         """A Plotly figure with one small chart for each row, titled in order."""
         columns = 1 if len(titles) == 1 else 2
         rows = -(-len(titles) // columns)
         layout: dict[str, Any] = self.layout | {
-            "grid": {"rows": rows, "columns": columns, "pattern": "independent", "ygap": 0.42},
+            "grid": {
+                "rows": rows,
+                "columns": columns,
+                "pattern": "independent",
+                "xgap": 0.14,
+                "ygap": 0.32,
+            },
             "annotations": [],
         }
         traces = []
@@ -76,7 +82,26 @@ class Chart:
                         "showlegend": row == 0 and trace.get("showlegend", True),
                     }
                 )
-        return _figure(self.title, traces, layout, max(self.height, 200 * rows))
+        return self._figure(traces, layout, max(self.height, 200 * rows))
+
+    def _figure(self, traces: list[Trace], layout: dict[str, Any], height: int) -> Any:
+        from plotly.graph_objects import Figure
+
+        frame = {
+            "template": TEMPLATE,
+            "title": {
+                "text": literal(self.title, 120),
+                "x": 0.02,
+                "font": {"color": INK, "size": 16},
+            },
+            "height": height + 120,
+            "margin": {"l": 40, "r": 24, "t": 70, "b": 40},
+            "showlegend": len(self.legend) > 1,
+            "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
+        }
+        unnamed = {"showlegend": False}
+        data = [t if "name" in t or t["type"] == "sankey" else t | unnamed for t in traces]
+        return Figure({"data": data, "layout": layout | frame})
 
 
 def literal(text: object, width: int = 80) -> str:
@@ -91,6 +116,11 @@ def times(moments: pd.Index) -> list[Any]:
         return moments.tolist()
     stamps = np.datetime_as_string(moments.tz_localize(None).to_numpy(), unit="s")
     return [stamp.removesuffix("T00:00:00") for stamp in stamps.tolist()]
+
+
+def strokes(points: Any) -> np.ndarray:
+    """One coordinate of many separate strokes, a row each, as one line with breaks in it."""
+    return np.column_stack([points, np.full(len(points), np.nan)]).ravel()
 
 
 def labelled_axis(labels: Sequence[object], width: int = 24) -> dict[str, Any]:
@@ -147,17 +177,3 @@ def _subplot_title(title: str, suffix: str) -> dict[str, Any]:
         "showarrow": False,
         "font": {"color": INK},
     }
-
-
-def _figure(title: str, traces: list[Trace], layout: dict[str, Any], height: int) -> Any:
-    from plotly.graph_objects import Figure
-
-    frame = {
-        "template": TEMPLATE,
-        "title": {"text": literal(title, 120), "x": 0.02, "font": {"color": INK, "size": 16}},
-        "height": height + 120,
-        "margin": {"l": 40, "r": 24, "t": 70, "b": 40},
-    }
-    unnamed = {"showlegend": False}
-    data = [t if "name" in t or t["type"] == "sankey" else t | unnamed for t in traces]
-    return Figure({"data": data, "layout": layout | frame})

@@ -57,7 +57,7 @@ def line(
         "x": x,
         "y": y,
         "line": {"color": colour, "width": width},
-        "marker": {"size": 7 if len(x) == 1 else width + 1},
+        "marker": {"size": 7 if len(x) == 1 else width + 0.6},
         "cliponaxis": False,
         "hovertemplate": shown,
         "legendrank": 1,

@@ -65,7 +65,7 @@ def page(result: Backtest) -> Page:
         evidence.over_time(result),
         evidence.where_it_helps(result, by_group),
         evidence.calibration(result),
-        membership.section(catalogues["group"], gains, "These are the latest window’s. "),
+        membership.section(catalogues["group"], gains, "These are from the latest window. "),
         _stability(result) if len(by_group) else None,
         _worst(result, catalogues["series"]),
         common.closing(result.panel, result.notes, result.settings, catalogues),

@@ -1,5 +1,7 @@
 """The backtest report's sections on accuracy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -111,14 +113,14 @@ def bias(result: Backtest) -> Chart:
 
 
 def calibration(result: Backtest) -> Section:
-    table = result.interval_scores
+    table = result.standings[["method"]].merge(result.interval_scores)
     coverage: Block = Notes(
         "Interval coverage",
         ["This run made no intervals. Ask for them with level=[80], or --level 80."],
     )
     if len(table):
         columns = [
-            _methods(result, table),
+            replace(_methods(result, table), notes=None),
             Column("Promised", table["level"] / 100, wording.share),
             Column("Inside", table["coverage"], wording.percent),
             Column("Width", table["width"], wording.amount),

@@ -1,5 +1,6 @@
-"""The forecast page: the total, the largest series, and the largest expected changes."""
+"""The forecast page: the total, the largest series, and totals by key."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -44,11 +45,10 @@ class _Ahead:
         cells = panel.ids.get_indexer(result["unique_id"]), self.dates.get_indexer(result["ds"])
         self.columns = {}
         for name in result.columns:
-            if str(name).startswith(result.methods):
+            if re.sub(r"-(lo|hi)-[\d.]+$", "", str(name)) in result.methods:
                 self.columns[name] = np.full((len(panel), self.h), np.nan)
                 self.columns[name][cells] = result[name]
-        self.points = self.columns[self.methods[0]]
-        self.total = self.points.sum(axis=1)
+        self.total = self.columns[self.methods[0]].sum(axis=1)
         # Unknown for a series with a gap, which would pass for a rise.
         self.latest = panel.values[:, -self.h :].sum(axis=1)
         if self.h > len(panel.calendar):

@@ -11,7 +11,7 @@ from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.charts.bars import bars
 from flockcast.report.charts.chart import Chart
-from flockcast.report.content import Column, Figure, Figures, Page, Section, Summary, Table
+from flockcast.report.content import Column, Figure, Figures, Notes, Page, Section, Summary, Table
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
 
@@ -30,7 +30,7 @@ def page(result: Grouping) -> Page:
         membership.section(catalogues["group"], []),
         _changes(result),
         common.left_out(result.left_out, "These are in no group."),
-        common.closing(result.panel, result.notes, result.settings.to_dict(), catalogues),
+        common.closing(result.panel, (), result.settings.to_dict(), catalogues),
     ]
     return Page(_summary(result, membership, None), sections, catalogues)
 
@@ -58,8 +58,9 @@ def plot(result: Grouping, *, kind: str | None = None, groups: Any = None) -> An
 def _summary(result: Grouping, membership: Membership, table: Table | None) -> Summary:
     scope = [] if result.panel is None else common.scope(result.panel)
     sizes = membership.groups["size"]
+    notes = Notes("Bear in mind", result.notes, wide=True) if result.notes else None
     if sizes.empty:
-        return Summary("Groups", scope, "No series could be grouped.", [])
+        return Summary("Groups", scope, "No series could be grouped.", [notes])
     fall = "falls" if sizes.sum() == 1 else "fall"
     headline = f"{sizes.sum():,} series {fall} into {count(len(sizes), 'group')}, by how they move."
     figures = [
@@ -74,7 +75,7 @@ def _summary(result: Grouping, membership: Membership, table: Table | None) -> S
     ]
     if len(result.left_out):
         figures.append(Figure(f"{len(result.left_out):,}", "Left out", "series in no group"))
-    return Summary("Groups", scope, headline, [Figures(figures), table])
+    return Summary("Groups", scope, headline, [Figures(figures), notes, table])
 
 
 def _sizes(membership: Membership) -> Chart:

@@ -9,7 +9,7 @@ from flockcast.grouping import Hierarchy
 from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.charts import theme
-from flockcast.report.charts.chart import Chart, ranked_axis
+from flockcast.report.charts.chart import Chart, ranked_axis, strokes
 from flockcast.report.content import Column, Summary, Table
 from flockcast.report.pages import common
 
@@ -42,17 +42,20 @@ def plot(result: Hierarchy, *, leaves: int = 40) -> Any:
         else f"{result.linkage[node - len(exemplars), 3]:,.0f} groups"
         for node in tree["leaves"]
     ]
-    breaks = np.full((len(tree["icoord"]), 1), np.nan)
     trace = {
         "type": "scatter",
         "mode": "lines",
-        "x": np.hstack([tree["dcoord"], breaks]).ravel(),
-        "y": (np.hstack([tree["icoord"], breaks]).ravel() - 5) / 10,  # SciPy's leaves: 5, 15, 25...
+        "x": strokes(tree["dcoord"]),
+        "y": (strokes(tree["icoord"]) - 5) / 10,  # SciPy's leaves: 5, 15, 25...
         "line": {"color": theme.BLUE, "width": 1.5},
         "hoverinfo": "x",
     }
     layout = {
-        "xaxis": {"title": {"text": "Coverage lost"}, "showgrid": True, "rangemode": "tozero"},
+        "xaxis": {
+            "title": {"text": "Coverage lost"},
+            "showgrid": True,
+            "range": [0, 1.03 * np.max(tree["dcoord"]) or 1],
+        },
         "yaxis": ranked_axis(labels, 40),
     }
     return Chart("How the groups merge", [trace], layout, height=60 + 18 * len(labels)).figure()

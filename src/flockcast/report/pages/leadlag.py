@@ -221,7 +221,5 @@ def _series(result: LeadLag) -> Catalogue:
         ("Surest follower", "leader", "follower"),
     ):
         surest = result.edges.drop_duplicates(own).set_index(own)[other].astype(object)
-        columns.append(
-            Column(label, surest.reindex(leaders["unique_id"]).fillna(""), opens="series")
-        )
+        columns.append(Column(label, surest.reindex(leaders["unique_id"]), opens="series"))
     return common.series_catalogue(panel, rows, columns, "the most linked")

@@ -51,7 +51,9 @@ class Membership:
         low, high = np.empty((2, len(chosen), demand.shape[1]))
         for row, group in enumerate(chosen.index):
             low[row], high[row] = _middle(series.standardize(demand[self._rows[positions[group]]]))
-        exemplars = series.standardize(demand[self.panel.ids.get_indexer(chosen["exemplar"])])
+        rows = self.panel.ids.get_indexer(chosen["exemplar"])
+        # Saved groups can outlive their exemplars.
+        exemplars = series.standardize(np.where(rows[:, None] >= 0, demand[rows], np.nan))
         return series.flock(self.panel.calendar.dates[-MAX_PERIODS:], exemplars, low, high)
 
     def columns(self) -> list[Column]:
@@ -64,11 +66,11 @@ class Membership:
         return [*columns, Column("In common", groups["shared"])] if self._any_traits else columns
 
     def series_columns(self, ids: pd.Index) -> list[Column]:
-        """What a search shows of each of `ids`. A series in no group has blanks."""
+        """What a search shows of each of `ids`."""
         found = self._grouped.set_index("unique_id").astype(object).reindex(ids)
         columns = [
-            Column("Group", found["group"].fillna(""), opens="group"),
-            Column("Exemplar", found["exemplar"].fillna(""), opens="series"),
+            Column("Group", found["group"], opens="group"),
+            Column("Exemplar", found["exemplar"], opens="series"),
             Column("Similarity to exemplar", found["similarity"], wording.fit),
         ]
         if "lag" in found:
@@ -125,7 +127,12 @@ class Membership:
 
     @cached_property
     def _grouped(self) -> pd.DataFrame:
-        return self.members[self.members["exemplar"].notna()]
+        """The members that are in the data."""
+        return (
+            self.members
+            if self.panel is None
+            else self.members[self.members["unique_id"].isin(self.panel.ids)]
+        )
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -137,7 +144,7 @@ class Membership:
         return bool((self.groups["shared"] != "").any())
 
     def _traits(self, sizes: pd.Series) -> list[str]:
-        """For each group, what most of its members share, such as "92% dept 12"."""
+        """For each group, what many of its members share, such as "92% dept 12"."""
         if self.panel is None or sizes.empty:
             return [""] * len(sizes)
         found: list[list[tuple[float, str]]] = [[] for _ in sizes]
@@ -150,12 +157,10 @@ class Membership:
             pairs, counts = np.unique(place[known] * len(values) + codes[known], return_counts=True)
             groups, codes = np.divmod(pairs, max(len(values), 1))
             shares = counts / size[groups]
-            telling = (counts >= np.clip(size[groups], 2, 3)) & (
-                shares >= np.maximum(_COMMON, overall[codes] + _ABOVE_AVERAGE)
-            )
-            for group, code, share in zip(
-                groups[telling], codes[telling], shares[telling], strict=True
-            ):
+            common = shares >= np.maximum(_COMMON, overall[codes] + _ABOVE_AVERAGE)
+            several = counts >= np.clip(size[groups], 2, 3)
+            for at in np.flatnonzero(common & several):
+                group, code, share = groups[at], codes[at], shares[at]
                 trait = f"{wording.share(share)} {key} {wording.shortened(str(values[code]), 40)}"
                 found[group].append((-share, trait))
         return [", ".join(trait for _, trait in sorted(traits)[:2]) for traits in found]

@@ -5,6 +5,7 @@ const MAX_MEMBERS = 1000;
 const dialog = document.getElementById("detail");
 const search = document.getElementById("search");
 const matches = document.getElementById("matches");
+const known = (text) => text && text !== "–";
 const titleOf = (kind, name) => (kind === "group" ? `Group ${name}` : name);
 
 // A button that opens an entry, or plain text if the page does not hold that entry.
@@ -57,7 +58,7 @@ function openEntry(kind, name) {
     body.append(element("p", "omitted", `No chart here. ${catalogue.omissions.join(" ")}`));
   }
   const facts = catalogue.columns.flatMap(({ label, cells, opens }) =>
-    cells[row] ? [element("dt", "", label), element("dd", "", link(opens, cells[row]))] : [],
+    known(cells[row]) ? [element("div", "", element("dt", "", label), element("dd", "", link(opens, cells[row])))] : [],
   );
   body.append(element("dl", "", ...facts));
   if (kind === "group") body.append(memberTable(name));
@@ -69,7 +70,7 @@ function openEntry(kind, name) {
 
 // An entry's words, such as "store 12 · Group 3", which a search looks through beside its name.
 function describe(catalogue, row) {
-  const words = catalogue.columns.filter((c) => !c.numeric && c.opens !== "series" && c.cells[row]);
+  const words = catalogue.columns.filter((c) => !c.numeric && c.opens !== "series" && known(c.cells[row]));
   return words.map(({ label, cells }) => `${label} ${cells[row]}`).join(" · ");
 }
 
