@@ -282,3 +282,9 @@ def test_a_narrow_table_under_a_line_as_wide_and_over_a_bare_total(save):
 def test_years_as_columns_beside_a_launch_date(save):
     panel = fc.read(save('sku,launch,2021,2022,2023\n="01",2020-01-01,5,6,7\n2,2020-01-02,5,6,7\n'))
     assert (panel.ids.tolist(), panel.shape) == (["01", "2"], (2, 3))
+
+
+def test_a_file_of_several_blocks(long_frame, save):
+    frame = long_frame(pd.date_range("2024-01-01", periods=300), [f"s{k}" for k in range(500)])
+    frame = frame.set_axis(["item", "when", "units"], axis=1).assign(units=frame["y"] / 4)
+    assert fc.read(save(text(frame))).fingerprint == fc.read(frame).fingerprint

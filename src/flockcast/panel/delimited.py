@@ -63,11 +63,14 @@ def _as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
 
 
 def _separator(head: str) -> str:
-    import clevercsv  # slow to import, and only text files need it
-
     sample = "\n".join(head[:_SNIFFED].replace("\0", "").splitlines()[:40])
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
-    return (dialect and dialect.delimiter) or ","
+    candidates = [sign for sign in ",;\t|" if sign in sample] or [","]
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv  # takes a fifth of a second to import, so only where there is a choice
+
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=candidates)
+    return (dialect and dialect.delimiter) or candidates[0]
 
 
 def _too_many(row: int, cells: list[str], width: int) -> InputError:

@@ -59,9 +59,9 @@ def encode(column: pd.Series) -> Coded:
         return _hashed(column)
     head = _hashed(column.iloc[:_HEAD])
     if _changes(head.codes).mean() < 0.2:
-        starts = np.r_[0, np.flatnonzero(_changes(column.array)) + 1]
-        codes, values = _hashed(column.iloc[starts])
-        return Coded(np.repeat(codes, np.diff(starts, append=len(column))), values)
+        starts = np.r_[True, _changes(column.array)]
+        codes, values = _hashed(pd.Series(column.array[starts], dtype=column.dtype))
+        return Coded(np.repeat(codes, np.diff(np.flatnonzero(starts), append=len(column))), values)
     cycle = len(head.values)
     if not _changes(head.codes, cycle).any() and not _changes(column.array, cycle).any():
         return Coded(np.resize(head.codes[:cycle], len(column)), head.values)
@@ -95,9 +95,7 @@ def first_rows(codes: np.ndarray) -> np.ndarray:
 
 def as_written(values: Sequence[Any], table: Table, verbatim: bool = False) -> pd.Index:
     """The labels that a file's cells stand for: integers if all are plainly so, or else text."""
-    labels = [None if pd.isna(value) else str(value) for value in values]
-    if not verbatim:
-        labels = [(label and tidy(label)) or None for label in labels]
+    labels = [str(value) if verbatim else tidy(str(value)) or None for value in values]
     if table.kind == "csv":
         # ="007" is how some exports keep a spreadsheet from dropping the zeros.
         labels = [label and unguarded(_AS_TEXT.sub(r"\1", label)) for label in labels]
@@ -118,7 +116,9 @@ def encode_labels(table: Table, name: Hashable) -> Coded:
         ) from None
     if table.kind == "frame":
         return coded
-    merged, labels = pd.factorize(as_written(coded.values.tolist(), table, name in table.verbatim))
+    merged, labels = pd.factorize(
+        as_written(coded.values.to_numpy(object), table, name in table.verbatim)
+    )
     return Coded(renumbered(coded.codes, merged), labels)
 
 

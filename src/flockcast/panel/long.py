@@ -78,7 +78,9 @@ def read_long(timeline: Timeline) -> Panel:
         skipped = f", skipping {blank:,} with no value" if blank else ""
         table.notes.append(f"{verb} {len(table):,} rows by series and period{skipped}.")
     if table.kind != "frame":
-        totals = [name for name in series.ids if any(map(TOTAL.fullmatch, str(name).split("/")))]
+        totals = [
+            name for name in series.ids.tolist() if any(map(TOTAL.fullmatch, str(name).split("/")))
+        ]
         if totals:
             table.notes.append(
                 f"Kept {some(totals, 5)} as series. If they are totals, remove them."

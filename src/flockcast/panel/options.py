@@ -51,9 +51,9 @@ class ReadOptions:
             if not isinstance(value := getattr(self, name), Hashable) or value not in choices:
                 offered = " or ".join(repr(choice) for choice in choices if choice is not None)
                 raise InputError(f"{name} must be {offered}, not {value!r}.")
-        for name in (*self.id_col, *self.time_col, *self.target_col, self.stockout_col):
-            if not isinstance(name, Hashable):
-                raise InputError(f"Give the name of a column, not a {type(name).__name__}.")
+        for column in (*self.id_col, *self.time_col, *self.target_col, self.stockout_col):
+            if not isinstance(column, Hashable):
+                raise InputError(f"Give the name of a column, not a {type(column).__name__}.")
         if self.separator is not None and not re.fullmatch(
             r"[\t -!#-/:-@[-`{-~]", str(self.separator)
         ):

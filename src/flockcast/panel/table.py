@@ -85,7 +85,11 @@ class Table:
     def sample(self, name: Hashable) -> list[Any]:
         """Up to 200 of a column's cells that are not blank, from all along it."""
         column = self.frame.iloc[:, self.names.index(name)]
-        cells = column.iloc[:: len(column) // 200 + 1].dropna()
+        if len(column) > 100_000:  # a stride would copy all of an Arrow column
+            stretches = range(0, len(column), len(column) // 20 + 1)
+            cells = pd.concat([column.iloc[k : k + 10] for k in stretches]).dropna()
+        else:
+            cells = column.iloc[:: len(column) // 200 + 1].dropna()
         cells = cells if len(cells) >= 20 else column.dropna().iloc[:200]
         return [cell for cell in cells.tolist() if not is_blank(cell)]
 
@@ -134,16 +138,19 @@ def _are_names(row: Sequence[Any], in_use: set[int]) -> bool:
     return is_full and all(cell[0].isalpha() and not re.search(r"\d\d", cell) for cell in cells)
 
 
+def _are_blank(cells: pd.Series) -> np.ndarray:
+    if cells.dtype == object:
+        return np.fromiter(map(is_blank, cells), bool, len(cells))
+    return cells.str.isspace().fillna(True).to_numpy(bool)
+
+
 def _blank_rows(body: pd.DataFrame) -> np.ndarray:
-    positions = np.arange(len(body))
-    for k in range(body.shape[1]):
-        cells = body.iloc[positions, k] if k else body.iloc[:, 0]
-        text = (
-            cells.map(str, na_action="ignore").astype("string") if cells.dtype == object else cells
-        )
-        positions = positions[text.str.isspace().fillna(True).to_numpy(bool)]
+    """Each column is looked at only in the rows that are blank so far."""
+    positions = np.flatnonzero(_are_blank(body.iloc[:, 0])) if body.size else np.empty(0, int)
+    for k in range(1, body.shape[1]):
         if not len(positions):
             break
+        positions = positions[_are_blank(body.iloc[positions, k])]
     return positions
 
 
