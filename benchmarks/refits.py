@@ -6,6 +6,7 @@ Each DIR holds long Parquet panels (`unique_id, ds, y`). A panel that none holds
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
+    warnings.simplefilter("ignore", fc.DataWarning)
     files = {path.stem: path for folder in arguments.data for path in folder.glob("*.parquet")}
     group_quietly(fc.datasets.simulate().panel)  # so that no timing includes compilation
     for case in arguments.cases or CASES:

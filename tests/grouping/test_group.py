@@ -120,6 +120,13 @@ def test_a_function_or_a_table_of_ones_own():
         assert groups.hierarchy().cut(2)["group"].nunique() == 2
 
 
+def test_a_bare_table_that_forbids_its_diagonal():
+    table = np.where(np.eye(40), -np.inf, correlations(WIDE))
+    groups = fc.group(WIDE, previous=fc.group(WIDE, similarity=table))
+    assert groups.churn.empty and 0.7 < groups.coverage < 1
+    assert groups.assign(WIDE.iloc[:, 30:])["group"].tolist() == LABELS[30:].tolist()
+
+
 def test_under_lags_the_exemplar_leads_and_the_table_says_by_how_much():
     rng = np.random.default_rng(0)
     lags = np.tile([2, 0, 1, 3, 2], 2)

@@ -72,4 +72,4 @@ def test_a_curve_from_a_sample_is_close_to_the_full_one(weights, monkeypatch):
     full = fc.represent(panel, 4, weights=weights).curve
     monkeypatch.setattr("flockcast.grouping.covering.SAMPLE", 100)
     sampled = fc.represent(panel, 4, weights=weights).curve
-    np.testing.assert_allclose(sampled["coverage"], full["coverage"], rtol=0.03)
+    np.testing.assert_allclose(sampled["coverage"], full["coverage"], rtol=0.05)

@@ -23,9 +23,10 @@ def pose(
     Options named in `strict` must be met in full. Otherwise an id that the data lacks is skipped,
     and the count is left for the solver to bring within reach.
     """
-    settings = replace(settings, similarity=settings.similarity.for_ids(panel.ids))
     season = settings.season(panel.calendar)
-    problem = Problem.of(panel.demand, settings, season, settings.categories(panel))
+    problem = Problem.of(
+        panel.demand, settings.for_ids(panel.ids), season, settings.categories(panel)
+    )
     if not len(problem):
         return problem
     pinned, barred = (_places(panel, problem, settings, name, name in strict) for name in _PINS)

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from flockcast.grouping.partition import Partition
 from flockcast.grouping.problem import Problem, members_by_label
 from flockcast.grouping.solving import Choice, Solver, around
-from flockcast.runtime.blocks import map_blocks, spans
+from flockcast.runtime.blocks import map_blocks, serial_blas, spans
 from flockcast.runtime.progress import track
 from flockcast.similarity import Source
 
-SAMPLE = 1500  # series among which other counts are tried
+SAMPLE = 2500  # series among which other counts are tried
 _RIVALS = 256  # members nearest to an exemplar from the sample, which may then replace it
+_KMEANS_POINTS = 10_000
+_KMEANS_RUNS = 4
 _BLOCK_CELLS = 2**21
 
 
@@ -42,7 +43,7 @@ def coverages(
     """
     rows, sampled = np.arange(len(problem)), shares
     if len(problem) > (size := max(SAMPLE, 10 * max(counts, default=0))):
-        draws = np.searchsorted(np.cumsum(shares), (np.arange(size) + 0.5) / size)
+        draws = _draws(shares, size)
         heaviest = np.argsort(-shares, kind="stable")
         spare = heaviest[~np.isin(heaviest, problem.barred)][: max(counts, default=0)]
         rows = np.unique(np.concatenate([draws, chosen, spare]))
@@ -53,6 +54,11 @@ def coverages(
         if len(rows) < len(problem):
             choice = _recentred(problem, around(problem, rows[choice.exemplars]), shares)
         yield coverage_of(problem, choice, shares)
+
+
+def _draws(shares: np.ndarray, size: int) -> np.ndarray:
+    """`size` positions, among which each series comes up as often as its share says."""
+    return np.searchsorted(np.cumsum(shares), (np.arange(size) + 0.5) / size)
 
 
 def _recentred(problem: Problem, choice: Choice, shares: np.ndarray) -> Choice:
@@ -86,10 +92,16 @@ def _from_others(
 
 def kmeans_members(series: np.ndarray, count: int, shares: np.ndarray) -> np.ndarray:
     """The series nearest to each centre of k-means."""
-    from sklearn.cluster import KMeans
+    from scipy.cluster.vq import kmeans, kmeans2, vq
 
     points = np.nan_to_num(series)
-    count = min(count, len({row.tobytes() for row in points}))
-    with threadpool_limits(1):  # sums over several threads come in no fixed order
-        model = KMeans(count, n_init=4, random_state=0).fit(points, sample_weight=shares)
-        return np.unique(model.transform(points).argmin(axis=0))
+    # SciPy's k-means takes no weights, so series are repeated in their stead.
+    drawn = points[_draws(shares, min(len(points) * (8 if np.ptp(shares) else 1), _KMEANS_POINTS))]
+    count = min(count, len({row.tobytes() for row in drawn}))
+    with serial_blas:
+        starts = [
+            kmeans2(drawn, count, 1, minit="++", seed=seed)[0] for seed in range(_KMEANS_RUNS)
+        ]
+        runs = [kmeans(drawn, start)[0] for start in starts]
+        centres = min(runs, key=lambda run: np.square(vq(drawn, run)[1]).sum())
+        return np.unique(vq(centres, points)[0])

@@ -105,6 +105,7 @@ def _fit(
         )
     settings = (GroupSettings() if previous is None else previous.settings).updated(**options)
     panel = as_panel(data)
+    settings = settings.for_ids(panel.ids)
     problem = pose(panel, settings, strict)
     choice = choose(problem, settings)
     plain = _numbered(panel, settings, Partition.of(problem, choice))

@@ -1,18 +1,20 @@
 """A second level: groups merged two at a time, each merger keeping a real exemplar."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError, whole_number
-from flockcast.grouping.problem import Problem
+from flockcast.grouping.problem import Problem, typical
 from flockcast.runtime.memory import require
 from flockcast.runtime.views import Plottable
 
 if TYPE_CHECKING:
     from flockcast.grouping.result import Grouping
+
+_LEAST_LIKENESS = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,15 +90,18 @@ def build_hierarchy(grouping: "Grouping") -> Hierarchy:
     """Merge greedily, always absorbing the group that loses least by taking another's exemplar."""
     count, settings, snapshot = grouping.n_groups, grouping.settings, grouping.snapshot
     require(24 * count**2, "This hierarchy", "Start from fewer groups, with n_groups or min_size.")
-    settings = replace(settings, similarity=settings.similarity.for_ids(grouping.exemplars))
+    settings = settings.for_ids(grouping.exemplars)
     problem = Problem.of(snapshot.exemplar_values, settings, settings.season(grouping.calendar))
     table = problem.similarity.between(problem.series, problem.series).astype(float)
     np.fill_diagonal(table, problem.to_themselves(np.arange(count)))
     low, high = table[np.isfinite(table)].min(), table.max()
     table[np.isinf(table)] = low - (high - low)  # forbidden pairs must still merge in the end
-    sizes = grouping.partition.sizes
-    categories = pd.factorize(snapshot.exemplar_categories)[0]
-    merges, losses = _merge(table * (sizes / sizes.sum())[:, None], categories)
+    # Members resemble their exemplar only in part, and follow its likeness to others that far.
+    groups, unrelated = grouping.summary(), typical(table[~np.eye(count, dtype=bool)])
+    span = np.maximum(table.diagonal() - unrelated, 1e-12)
+    likeness = np.clip((groups["coverage"].to_numpy() - unrelated) / span, _LEAST_LIKENESS, 1)
+    table *= (likeness * groups["size"].to_numpy() / groups["size"].sum())[:, None]
+    merges, losses = _merge(table, pd.factorize(snapshot.exemplar_categories)[0])
     return Hierarchy(grouping, merges, losses)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.grouping.partition import Partition
-from flockcast.grouping.problem import Problem
+from flockcast.grouping.problem import Problem, typical
 from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.solving import Choice
 from flockcast.panel import Calendar, Panel
@@ -132,10 +132,10 @@ def _place(
         names = settings.category_names(panel)
         leading = names[own] if (own >= 0).all() else grouping.snapshot.exemplar_categories
         categories = pd.factorize(np.append(leading, names))[0]
-    similarity = settings.similarity.for_ids(grouping.exemplars.append(panel.ids))
+    settings = settings.for_ids(grouping.exemplars.append(panel.ids))
     season = settings.season(panel.calendar)
     values = np.vstack([exemplar_values, demand])
-    problem = Problem.of(values, replace(settings, similarity=similarity), season, categories)
+    problem = Problem.of(values, settings, season, categories)
 
     # The exemplars come first, and those with nothing to show on these dates have dropped out.
     usable = problem.rows[problem.rows < count]
@@ -189,14 +189,16 @@ def _fit(
     if problem.similarity.name == "table":  # it cannot score made-up series
         strangers = rng.integers(len(problem), size=_SURROGATES)
         table = problem.source.block(strangers, exemplars)
-        unrelated = by_chance = np.median(table[np.isfinite(table)])
+        unrelated = by_chance = typical(table)
     else:
         models = exemplar_values[np.resize(rng.permutation(exemplars), _SURROGATES)]
         noise = np.array([rng.choice(row[~np.isnan(row)], len(row)) for row in models])
         scaling = settings.preprocessing.fit(noise, season)
         series = scaling.transform(noise)[scaling.usable]
         table = problem.similarity.between(series, problem.series[exemplars])
-        unrelated, by_chance = np.median(table), np.quantile(table.max(axis=1), _CHANCE_LEVEL)
+        unrelated = typical(table)
+        best = np.append(table.max(axis=1, initial=unrelated), unrelated)
+        by_chance = float(np.quantile(best, _CHANCE_LEVEL))
     span = max(float(problem.to_themselves(exemplars).mean() - unrelated), 1e-12)
     fit = (problem.paired(np.arange(len(problem)), labels) - unrelated) / span
     return fit, float(by_chance - unrelated) / span

@@ -133,7 +133,11 @@ class Problem:
         """The similarity of a perfect match, which is what an exemplar scores in its own group."""
         if self.has_lags:  # the table has no entry for lag 0
             return np.ones(len(members))
-        return self.paired(members, members)
+        own = self.paired(members, members)
+        for place in np.flatnonzero(~np.isfinite(own)):  # a user's table may forbid its diagonal
+            row = self.source.block(members[place : place + 1], slice(None))
+            own[place] = np.nan_to_num(row.max(), neginf=0.0)
+        return own
 
     @property
     def has_lags(self) -> bool:
@@ -149,6 +153,12 @@ def _nearest(
     else:
         places = np.argpartition(-table, min(count, len(candidates)) - 1, axis=1)[:, :count]
     return places, np.take_along_axis(table, places, axis=1)
+
+
+def typical(table: np.ndarray) -> float:
+    """The median of the pairs that are not forbidden, or 0 if all are."""
+    allowed = table[np.isfinite(table)]
+    return float(np.median(allowed)) if len(allowed) else 0.0
 
 
 def members_by_label(labels: np.ndarray, count: int) -> list[np.ndarray]:

@@ -74,7 +74,8 @@ class Representatives(Publishable):
             zip(others, coverages(self.problem, others, self.weights, chosen), strict=True)
         )
         coverage[self.count] = self.coverage
-        return pd.DataFrame(sorted(coverage.items()), columns=["count", "coverage"])
+        curve = pd.DataFrame(sorted(coverage.items()), columns=["count", "coverage"])
+        return curve.cummax()  # what some count reaches, any higher count can reach too
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
@@ -113,6 +114,7 @@ def represent(
     if fixed := [name for name in (*COUNT_OPTIONS, "min_size") if options.get(name) is not None]:
         raise InputError(f"represent takes no {fixed[0]}. Give count, or use fc.group.")
     settings, panel = GroupSettings().updated(**options | {"n_groups": count}), as_panel(data)
+    settings = settings.for_ids(panel.ids)
     with using(client):
         problem = pose(panel, settings)
         require_series(panel.ids, problem.reasons)

@@ -148,6 +148,18 @@ class Grouping(Publishable):
         columns = {"group": self.group_ids, "exemplar": self.exemplars, "size": found.sizes}
         return pd.DataFrame(columns | {"coverage": totals / found.sizes})
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables for BI tools, by name. Their columns are the same under every option."""
+        grouped = self.partition.labels >= 0
+        extras = {"lag": self.partition.lags[grouped], "poor_fit": self.snapshot.poor[grouped]}
+        return {
+            "groups": self.to_frame().assign(**extras),
+            "exemplars": self.summary(),
+            "churn": self.churn,
+            "runs": self.history,
+            "left_out": self.left_out,
+        }
+
     def labels_for(self, ids: Any) -> np.ndarray:
         """A label from 0 to `n_groups` − 1 for each id, or -1 if it is in no group."""
         return np.append(self.partition.labels, -1)[self.ids.get_indexer(ids)]
@@ -275,7 +287,7 @@ def load(path: str | os.PathLike[str], *, similarity: Any = None) -> Grouping:
     grouping = Grouping(**storage.read(path))
     if similarity is None:
         return grouping
-    settings = grouping.settings.updated(similarity=similarity)
+    settings = grouping.settings.updated(similarity=similarity).for_ids(grouping.ids)
     if differences := settings.differences(grouping.settings):
         raise InputError(f"These groups need the similarity they were found by: {differences[0]}.")
     return replace(grouping, settings=settings)

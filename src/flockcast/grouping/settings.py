@@ -89,6 +89,10 @@ class GroupSettings:
             return self.similarity
         return resolve(spec, radius=radius, max_lag=max_lag)
 
+    def for_ids(self, ids: pd.Index) -> "GroupSettings":
+        """These settings for the series named, in that order. Only a user's table cares."""
+        return replace(self, similarity=self.similarity.for_ids(ids))
+
     def season(self, calendar: Calendar) -> int:
         """The season length to use on `calendar`."""
         return self.season_length or calendar.season_length

@@ -10,7 +10,7 @@ import numpy as np
 
 from flockcast.grouping.changes import forebears
 from flockcast.grouping.partition import Partition
-from flockcast.grouping.problem import Problem
+from flockcast.grouping.problem import Problem, typical
 from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.sizes import merge_small, rebalance, top_up
 from flockcast.grouping.solving import Choice, Solver, around
@@ -65,12 +65,10 @@ def _standard_errors(problem: Problem, exemplars: np.ndarray, best: np.ndarray) 
     rng = np.random.default_rng(0)
     rows, columns = rng.permutation(len(problem))[:_SAMPLE], rng.permutation(exemplars)[:_SAMPLE]
     table = problem.source.block(rows, columns)
-    table = table[np.isfinite(table) & (rows[:, None] != columns)]
-    if not len(table):
-        return np.zeros(len(problem))
-    typical = float(np.median(table))
-    span = max(float(np.median(problem.to_themselves(columns))), table.max()) - typical
-    r = np.clip((best - typical) / max(span, 1e-12), 0, 1)
+    table = table[rows[:, None] != columns]
+    unrelated = typical(table)
+    span = table.max(initial=max(unrelated, typical(problem.to_themselves(columns)))) - unrelated
+    r = np.clip((best - unrelated) / max(span, 1e-12), 0, 1)
     return span * (1 - r**2) / np.sqrt(problem.series.shape[1])
 
 

@@ -41,19 +41,8 @@ class StateUpdate:
             self.grouping.save(self.path)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The tables for BI tools, by name. Their columns are the same under every option."""
-        grouping = self.grouping
-        grouped = grouping.partition.labels >= 0
-        groups = grouping.to_frame().assign(
-            lag=grouping.partition.lags[grouped], poor_fit=grouping.snapshot.poor[grouped]
-        )
-        return {
-            "groups": groups,
-            "exemplars": grouping.summary(),
-            "churn": grouping.churn,
-            "runs": grouping.history,
-            "left_out": grouping.left_out,
-        }
+        """The grouping's tables for BI tools."""
+        return self.grouping.tables()
 
 
 def update_state(
@@ -89,7 +78,7 @@ def update_state(
 def _advance(
     saved: Grouping, panel: Panel, asked: bool, options: dict[str, Any]
 ) -> tuple[Grouping, str, Drift | None]:
-    settings, drift = saved.settings.updated(**options), None
+    settings, drift = saved.settings.updated(**options).for_ids(panel.ids), None
     if changed := settings.differences(saved.settings, pins=True):
         reason = "; ".join(changed)
     else:
@@ -119,7 +108,7 @@ def _advance(
 
 def _check_succession(saved: Grouping, panel: Panel) -> None:
     """Refuse data that looks like the wrong file, since the state would be lost to it."""
-    remedy = "Check the file, use another state, or ask for a refit."
+    remedy = "Check the file, use another state, or give refit=True."
     if on_rhythm(panel, saved.calendar).calendar.dates[-1] < saved.calendar.dates[-1]:
         raise InputError(
             f"This data ({panel.calendar.span}) ends before the data that the state last saw "
