@@ -6,7 +6,7 @@ from flockcast.forecasting.methods import Method
 from flockcast.forecasting.plan import STANDARD, Plan, make_plan
 from flockcast.forecasting.result import Forecast
 from flockcast.forecasting.task import Task
-from flockcast.forecasting.totals import add_up
+from flockcast.forecasting.totals import total_levels
 from flockcast.forecasting.verb import forecast
 
 __all__ = [
@@ -16,9 +16,9 @@ __all__ = [
     "Plan",
     "Prediction",
     "Task",
-    "add_up",
     "forecast",
     "make_plan",
     "own_labels",
     "predict",
+    "total_levels",
 ]

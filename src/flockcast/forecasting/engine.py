@@ -1,13 +1,29 @@
-"""Run a plan on a panel."""
+"""Run a plan on a panel: rehearse, forecast, blend and calibrate."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from flockcast.forecasting.methods import BUILT_IN, ets
+from flockcast.forecasting.cycles import calendar_cycles
+from flockcast.forecasting.filters import carry_known
+from flockcast.forecasting.groups import Groups
+from flockcast.forecasting.holidays import holiday_names
+from flockcast.forecasting.ingredients import Ingredients, ingredients, own_history
+from flockcast.forecasting.intervals import Record, bounds
+from flockcast.forecasting.methods import BUILT_IN, exemplar, seasonal_naive
 from flockcast.forecasting.plan import Plan
-from flockcast.forecasting.task import Task
+from flockcast.forecasting.pooling import ALONE, ONE_POOL, Pooling
+from flockcast.forecasting.recipes import RECIPES, Made, blend
+from flockcast.forecasting.task import Task, latest
+from flockcast.forecasting.windows import Window, rehearsals
+from flockcast.grouping import Grouping
 from flockcast.panel import Panel
+from flockcast.runtime import memory, progress
+from flockcast.runtime.blocks import map_blocks, serial_blas
+
+_LONGEST_HISTORY = 1130  # three years of days
+_FEWEST_TO_POOL = 3
 
 
 @dataclass(frozen=True)
@@ -20,17 +36,139 @@ class Prediction:
     notes: tuple[str, ...]
 
 
-def predict(panel: Panel, plan: Plan, groups: object, future: dict[str, np.ndarray]) -> Prediction:
-    """Forecast every series of `panel`, each of which has a value."""
+def predict(
+    panel: Panel, plan: Plan, groups: Grouping | np.ndarray | None, future: dict[str, np.ndarray]
+) -> Prediction:
+    """Forecast every series of `panel`, each of which has a value.
+
+    `groups` may be None unless `plan.uses_groups`. `future` holds each covariate's next values,
+    shaped (series, h); a NaN takes the value before it.
+    """
+    task = _task(panel, plan, future)
+    blended = [name for name in plan.methods if name in RECIPES]
+    windows = [Window(task, np.arange(len(panel)))]
+    windows += rehearsals(task) if blended or plan.level else []
+    notes = []
+    if blended and len(panel) < _FEWEST_TO_POOL:
+        notes.append(f"With {len(panel)} series there was next to nothing to pool.")
+    with serial_blas:
+        found = [(ONE_POOL, window.rows) for window in windows]
+        if groups is not None and plan.uses_groups:
+            found = _find(Groups.of(groups, panel), windows)
+        made = _ingredients(plan, windows, [pooling for pooling, _ in found])
+        points, weights = {}, {}
+        intervals: dict[str, np.ndarray] = {}
+        for name in plan.methods:
+            if name in RECIPES:
+                forecasts, weights[name] = blend(name, windows, made)
+            else:
+                forecasts = [
+                    _single(name, plan, windows[place].task, made[place], found[place][1])
+                    for place in range(len(windows) if plan.level else 1)
+                ]
+            if failed := int((~np.isfinite(forecasts[0])).any(axis=1).sum()):
+                notes.append(
+                    f"{name} failed on {failed:,} series, which get seasonal_naive instead."
+                )
+            forecasts = [_or_naive(*pair) for pair in zip(forecasts, windows, strict=False)]
+            points[name] = forecasts[0]
+            intervals |= _intervals(name, plan.level, forecasts, windows, made)
+    return Prediction(points, intervals, weights.get("flockcast", {}), tuple(notes))
+
+
+def _task(panel: Panel, plan: Plan, future: dict[str, np.ndarray]) -> Task:
     dates = panel.calendar.dates.append(panel.calendar.future(plan.h))
-    task = Task(panel.demand, plan.h, plan.season_length, dates, (), np.full(len(dates), -1))
-    methods = BUILT_IN | {method.name: method.predict for method in plan.custom}
-    points = {name: methods.get(name, ets)(task) for name in plan.methods}
-    spread = np.nan_to_num(np.nanstd(task.y, axis=1, keepdims=True))
-    intervals = {
-        f"{name}-{side}-{level:g}": points[name] + sign * spread * level / 60
-        for name in plan.methods
-        for level in plan.level
-        for side, sign in (("lo", -1), ("hi", 1))
-    }
-    return Prediction(points, intervals, {"ets": 1.0}, ())
+    cycles = calendar_cycles(dates, plan.season_length, holiday_names(plan.holidays, dates))
+    n, length = panel.shape
+    start = max(0, length - max([_LONGEST_HISTORY, *(3 * cycle.turn + 35 for cycle in cycles)]))
+    need = n * (100 * (length - start) + 200 * plan.h * len(plan.methods))
+    memory.require(need, "This forecast", "Shorten the horizon, or split the series.")
+    y = panel.demand[:, start:]
+    if start and (silent := np.isnan(y).all(axis=1)).any():
+        y = y.copy()
+        y[silent, 0] = latest(panel.demand[silent])
+    covariates = []
+    for name in plan.covariates:
+        parts = [panel.covariates[name][:, start:], future[name]]
+        covariates.append(np.concatenate(parts, axis=1, dtype=np.float32))
+        carry_known(covariates[-1], length - start)
+    cut = tuple(cycle.cut(slice(start, None)) for cycle in cycles)
+    y.flags.writeable = False
+    return Task(y, plan.h, plan.season_length, dates[start:], tuple(covariates), cut)
+
+
+def _find(groups: Groups, windows: list[Window]) -> list[tuple[Pooling, np.ndarray]]:
+    # A large search spreads its own blocks over the threads; small ones run side by side.
+    apart = 1 if len(windows[0].rows) > 3000 else 0
+    return [*map(groups.pooling, windows[:apart]), *map_blocks(groups.pooling, windows[apart:])]
+
+
+def _ingredients(plan: Plan, windows: list[Window], poolings: list[Pooling]) -> list[Made]:
+    """For each window, the ingredients from every source that the plan's methods draw on."""
+    needed = {source for name in plan.methods for source, _ in RECIPES.get(name, ())}
+    needed |= {"series"} if "per_series" in plan.methods else set()
+    needed |= {"panel"} if plan.level else set()
+    sources = []
+    for grouped in poolings:
+        every = {
+            "group": grouped,
+            "shuffled": grouped.shuffled(),
+            "panel": ONE_POOL,
+            "series": ALONE,
+        }
+        sources.append({name: pooling for name, pooling in every.items() if name in needed})
+    jobs = list({(w, p): None for w, ps in zip(windows, sources, strict=True) for p in ps.values()})
+    work = map_blocks(_make, [(window.task, pooling) for window, pooling in jobs], plan.model)
+    done = dict(zip(jobs, progress.track(work, "Forecasting", len(jobs)), strict=True))
+    return [
+        {name: done[window, pooling] for name, pooling in chosen.items()}
+        for window, chosen in zip(windows, sources, strict=True)
+    ]
+
+
+def _make(job: tuple[Task, Pooling], model: Any) -> Ingredients:
+    return ingredients(*job, model)
+
+
+def _single(name: str, plan: Plan, task: Task, made: Made, exemplars: np.ndarray) -> np.ndarray:
+    if name == "per_series":
+        return own_history(made["series"])
+    if name == "exemplar":
+        return exemplar(task, exemplars)
+    return (BUILT_IN | {method.name: method for method in plan.custom})[name].run(task)
+
+
+def _or_naive(forecast: np.ndarray, window: Window) -> np.ndarray:
+    failed = ~np.isfinite(forecast).all(axis=1)
+    if failed.any():
+        forecast[failed] = seasonal_naive(window.task.take(failed))
+    return forecast
+
+
+def _intervals(
+    name: str,
+    levels: tuple[float, ...],
+    forecasts: list[np.ndarray],
+    windows: list[Window],
+    made: list[Made],
+) -> dict[str, np.ndarray]:
+    if not levels:
+        return {}
+    records = [
+        Record(window.rows, window.actual, forecast, each["panel"].spread)
+        for window, forecast, each in zip(windows, forecasts, made, strict=True)
+        if window.actual is not None
+    ]
+    point, y = forecasts[0], windows[0].task.y
+    least = np.fmin.reduce(y, axis=1, keepdims=True)
+    columns = {}
+    for level, (lower, upper) in zip(
+        levels, bounds(point, made[0]["panel"].spread, records, levels), strict=True
+    ):
+        # For a count that has been zero, a bound of 0.2 would shut out a likely value.
+        zero = (least >= 0) & (lower < 0) | (least == 0) & (lower < 0.5) & (y == 1).any(axis=1)[
+            :, None
+        ]
+        columns[f"{name}-lo-{level:g}"] = np.minimum(np.where(zero, 0.0, lower), point)
+        columns[f"{name}-hi-{level:g}"] = upper
+    return columns

@@ -27,6 +27,10 @@ class Plan:
     model: Any
     custom: tuple[Method, ...]
 
+    @property
+    def uses_groups(self) -> bool:
+        return not {"per_group", "random_groups", "flockcast", "exemplar"}.isdisjoint(self.methods)
+
 
 def make_plan(
     panel: Panel,

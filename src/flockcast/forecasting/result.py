@@ -14,21 +14,23 @@ class Forecast(pd.DataFrame):
     """A frame of `unique_id, ds` and a column a method. Frames derived from it are plain ones.
 
     Attributes:
-        history: The panel that was forecast, with any totals.
+        history: The panel that was forecast.
         grouping: The groups that flockcast found or was given, or None.
         methods: The names of the point forecasts' columns.
         level: The levels of the intervals.
         weights: The share of each ingredient in the `flockcast` column.
+        totals: `level`, the key columns, `ds` and each method's sum, if totals were asked for.
         notes: What was left out, or could not be pooled.
     """
 
-    _metadata: ClassVar = ["history", "grouping", "methods", "level", "weights", "notes"]
+    _metadata: ClassVar = ["history", "grouping", "methods", "level", "weights", "totals", "notes"]
 
     history: Panel
     grouping: Grouping | None
     methods: tuple[str, ...]
     level: tuple[float, ...]
     weights: dict[str, float]
+    totals: pd.DataFrame | None
     notes: tuple[str, ...]
 
     def plot(self, **options: Any) -> Any:

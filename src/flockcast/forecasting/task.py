@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from flockcast.forecasting.cycles import Cycle
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Task:
     """What a method is given. Every series has at least one known value.
 
@@ -15,24 +17,30 @@ class Task:
         h: Steps to forecast.
         season_length: Periods in a season, or 1 for none.
         dates: The T dates of the history, then the h to forecast.
-        known: Covariates, each shaped (series, T + h), NaN where unknown.
-        holidays: For each of the T + h dates, the number of its holiday, or -1.
+        covariates: Each shaped (series, T + h), NaN where unknown.
+        cycles: The calendar's recurring patterns over those dates.
     """
 
     y: np.ndarray
     h: int
     season_length: int
     dates: pd.Index
-    known: tuple[np.ndarray, ...]
-    holidays: np.ndarray
+    covariates: tuple[np.ndarray, ...] = ()
+    cycles: tuple[Cycle, ...] = ()
 
     def take(self, rows: np.ndarray | slice) -> "Task":
         """The same problem for some of the series."""
-        return replace(self, y=self.y[rows], known=tuple(values[rows] for values in self.known))
+        covariates = tuple(values[rows] for values in self.covariates)
+        return replace(self, y=self.y[rows], covariates=covariates)
 
-    def between(self, start: int, stop: int, h: int) -> "Task":
-        """Forecast `h` steps from the periods `start` to `stop` alone."""
-        span = slice(start, stop + h)
-        known = tuple(values[:, span] for values in self.known)
-        y = self.y[:, start:stop]
-        return Task(y, h, self.season_length, self.dates[span], known, self.holidays[span])
+    def earlier(self, stop: int, h: int) -> "Task":
+        """Forecast `h` steps from the first `stop` periods alone."""
+        span = slice(stop + h)
+        covariates = tuple(values[:, span] for values in self.covariates)
+        cycles = tuple(cycle.cut(span) for cycle in self.cycles)
+        return Task(self.y[:, :stop], h, self.season_length, self.dates[span], covariates, cycles)
+
+
+def latest(y: np.ndarray) -> np.ndarray:
+    """Each row's last known value, or NaN."""
+    return y[np.arange(len(y)), -1 - np.isfinite(y[:, ::-1]).argmax(axis=1)]

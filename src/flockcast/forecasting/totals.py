@@ -2,17 +2,46 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from flockcast.forecasting.labels import key_table
+from flockcast.forecasting.labels import key_codes, key_table
+from flockcast.forecasting.plan import listed
 from flockcast.panel import Panel
 
+Level = tuple[str, ...]
 
-def add_up(frame: pd.DataFrame, panel: Panel, keys: Any) -> pd.DataFrame:
-    """Sum a long frame's values by `keys`, cutoff and date. No keys gives the grand total."""
-    table = key_table(panel, keys).iloc[panel.ids.get_indexer(frame["unique_id"])]
-    times = [name for name in ("cutoff", "ds") if name in frame]
-    bounds = frame.filter(regex=r"-(lo|hi)-[\d.]+$").columns  # a sum of bounds is no bound
-    rows = frame.drop(columns=["unique_id", *bounds]).reset_index(drop=True)
-    rows = pd.concat([table.reset_index(drop=True), rows], axis=1)
-    return rows.groupby([*table, *times], dropna=False, observed=True).sum().reset_index()
+
+def total_levels(panel: Panel, totals: Any) -> tuple[Level, ...]:
+    """The `totals` option as sets of key columns. The grand total, which has none, is added."""
+    levels = () if totals is None else tuple(dict.fromkeys([*map(listed, listed(totals)), ()]))
+    for keys in levels:
+        key_table(panel, keys)
+    return levels
+
+
+def level_name(keys: Level) -> str:
+    return "+".join(map(str, keys)) or "total"
+
+
+def add_up(
+    points: dict[str, np.ndarray], panel: Panel, dates: pd.Index, levels: tuple[Level, ...]
+) -> pd.DataFrame:
+    """`level`, the key columns, `ds`, and the sum of each of `points`, shaped (series, dates)."""
+    tables = []
+    for keys in levels:
+        table = key_table(panel, keys)
+        codes = key_codes(table)
+        # As objects, so that whole-number keys stay whole beside the blanks of other levels.
+        rows = table.iloc[np.unique(codes, return_index=True)[1].repeat(len(dates))].astype(object)
+        sums = {
+            name: pd.DataFrame(values).groupby(codes).sum().to_numpy().ravel()
+            for name, values in points.items()
+        }
+        summed = pd.DataFrame({"ds": dates.take(np.arange(len(rows)) % len(dates)), **sums})
+        tables.append(pd.concat([rows.reset_index(drop=True), summed], axis=1))
+    joined = pd.concat(tables, ignore_index=True)
+    named = pd.Series([level_name(keys) for keys in levels], name="level")
+    keyed = list(dict.fromkeys(name for keys in levels for name in keys))
+    names = named.repeat([len(table) for table in tables]).reset_index(drop=True)
+    return pd.concat([names, joined[[*keyed, "ds", *points]]], axis=1)

@@ -1,0 +1,100 @@
+"""What the pooled regression sees: distances from a base level, over the series' own noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flockcast.forecasting.factors import Adjusted
+from flockcast.forecasting.filters import running_means
+from flockcast.forecasting.pooling import Pooling
+from flockcast.forecasting.ridge import add_rows, kept, row_blocks
+
+# The base level, then the means whose distances from it are inputs. Speed 0 is the plain mean.
+_SPEEDS = np.array([0.15, 1.0, 0.5, 0.3, 0.05, 0.0])
+_NOISE_SPEEDS = np.array([0.06, 0.0])
+_SHARED = [0, 2, 3]  # the distances whose panel and group means are inputs too
+_LEADER_STEPS = 6
+
+
+class Origins(NamedTuple):
+    """Every period of a block of series, as a place to forecast from."""
+
+    x: np.ndarray  # (series, inputs, periods)
+    base: np.ndarray  # (series, periods)
+    scale: np.ndarray  # (series, periods)
+    seen: np.ndarray  # (series, periods): known values so far
+
+
+class Inputs:
+    """Builds `Origins` block by block. The last `from_leader` inputs are a leader's values."""
+
+    def __init__(self, adjusted: Adjusted, sparsity: np.ndarray, pooling: Pooling) -> None:
+        self.adjusted, self.sparsity, self.pooling = adjusted, sparsity, pooling
+        (n, length), lags = adjusted.y.shape, pooling.lags
+        self.from_leader = 0 if lags is None else 1 + min(int(lags.max()), _LEADER_STEPS)
+        self.own = kept(self._own, (n, length))
+        self.levels = [np.zeros(n, np.int64), *pooling.partitions[:1]] if pooling.pooled else []
+        self.sums = [np.zeros((g.max() + 1, 4, length), np.float32) for g in self.levels]
+        for rows in row_blocks((n, length)) if self.levels else ():
+            votes = self._votes(self.own(rows), rows)
+            for sums, labels in zip(self.sums, self.levels, strict=True):
+                add_rows(sums, votes, labels[rows])
+
+    def of(self, rows: slice) -> Origins:
+        own = self.own(rows)
+        columns = [own.x]
+        if self.levels:
+            panel = self.sums[0][:, :-1] / (self.sums[0][:, -1:] + 1)
+            columns.append(np.broadcast_to(panel, (len(own.x), *panel.shape[1:])))
+        if len(self.levels) > 1:
+            mates = self.sums[1][self.levels[1][rows]] - self._votes(own, rows)
+            columns.append((mates[:, :-1] - panel * mates[:, -1:]) / (mates[:, -1:] + 2))
+        if self.pooling.leaders is not None and self.pooling.lags is not None:
+            columns.append(self._ahead(self.pooling.leaders[rows], self.pooling.lags[rows]))
+        return own._replace(x=np.concatenate(columns, axis=1))
+
+    def _own(self, rows: slice | np.ndarray) -> Origins:
+        y, weight, sparsity = self.adjusted.y[rows], self.adjusted.weight[rows], self.sparsity[rows]
+        means, known = running_means(y, weight, _SPEEDS), weight > 0
+        base, seen = means[:, 0], np.cumsum(known, axis=1, dtype=np.float32)
+        surprise = y.copy()
+        surprise[:, 1:] -= means[:, 3, :-1]
+        recent, overall = running_means(surprise**2, weight * (seen > 1), _NOISE_SPEEDS).swapaxes(
+            0, 1
+        )
+        steady = np.sqrt(recent[:, -1:] + 0.3 * overall[:, -1:]) + 1e-5
+        # A sparse count's noise follows its level. Scaling its past by today's noise would favour
+        # the series that went on to sell little, and forecast them all low.
+        size = y.sum(axis=1, keepdims=True) / np.maximum((y > 0).sum(axis=1, keepdims=True), 1)
+        so_far = np.sqrt(0.5 * (recent + overall) + size**2 * (0.03 + 0.3 / (seen + 1))) + 1e-5
+        scale = steady + sparsity * (so_far - steady)
+        x = np.empty((len(y), len(_SPEEDS) + 1, y.shape[1]), np.float32)
+        x[:, :-2] = (means[:, 1:] - base[:, None]) / scale[:, None]
+        height = base / scale
+        usual = (
+            np.sqrt(np.einsum("nt,nt->n", height * known, height)[:, None] / seen[:, -1:]) + 1e-6
+        )
+        # Two ways to drift: in step with the noise, and in step with the level.
+        x[:, -2], x[:, -1] = height / usual ** (1 - sparsity), height.clip(-30, 30) / 10
+        return Origins(x, base, scale, seen)
+
+    def _votes(self, own: Origins, rows: slice) -> np.ndarray:
+        voting = ((self.adjusted.weight[rows] > 0) & (own.seen > 1))[:, None]
+        return np.concatenate([own.x[:, _SHARED].clip(-4, 4) * voting, voting], axis=1)
+
+    def _ahead(self, leaders: np.ndarray, lags: np.ndarray) -> np.ndarray:
+        """The leader's path over the steps that its member has yet to take."""
+        own, length = self._own(leaders), self.adjusted.y.shape[1]
+        last_known = own.base + own.x[:, 0] * own.scale
+        then = np.arange(length) - lags[:, None]
+        usable = (
+            (lags > 0)[:, None] & (then >= 0) & (np.take_along_axis(own.seen, then.clip(0), 1) > 1)
+        )
+        base, scale = (np.take_along_axis(x, then.clip(0), 1) for x in (own.base, own.scale))
+        assert self.pooling.lags is not None
+        steps = np.linspace(0, self.pooling.lags.max(), self.from_leader).round().astype(int)
+        path = [
+            np.take_along_axis(last_known, (then + np.minimum(step, lags)[:, None]).clip(0), 1)
+            for step in steps
+        ]
+        return ((np.stack(path, axis=1) - base[:, None]) * (usable / scale)[:, None]).clip(-20, 20)

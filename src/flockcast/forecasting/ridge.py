@@ -1,0 +1,155 @@
+"""Regression at three levels: the panel's coefficients, a step for a group, a step for a series."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from flockcast.runtime.blocks import spans
+from flockcast.runtime.jit import REORDER, kernel
+
+Built = TypeVar("Built")
+Penalty = float | np.ndarray
+
+_BLOCK_CELLS = 2**16
+_KEPT_CELLS = 2**20
+
+
+class Penalties(NamedTuple):
+    """Prior precisions of the coefficients at each level. `alone` serves when nothing is pooled."""
+
+    panel: Penalty
+    group: Penalty
+    series: Penalty
+    alone: Penalty
+
+
+class Moments(NamedTuple):
+    """Each series' normal equations, and its weighted errors, which show what series share."""
+
+    gram: np.ndarray  # (series, inputs, inputs)
+    moment: np.ndarray  # (series, inputs, outputs)
+    errors: np.ndarray  # (series, time)
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray, errors: np.ndarray) -> "Moments":
+        """From inputs (series, inputs, time), targets (series, outputs, time) and weights."""
+        weighted = x * weight[:, None]
+        gram, moment = weighted @ x.transpose(0, 2, 1), weighted @ y.transpose(0, 2, 1)
+        return cls(gram, moment, np.sqrt(weight) * errors)
+
+    @classmethod
+    def join(cls, parts: list["Moments"]) -> "Moments":
+        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def row_blocks(shape: tuple[int, ...]) -> list[slice]:
+    """Runs of series whose inputs fit the processor's cache."""
+    return spans(shape[0], max(1, _BLOCK_CELLS // shape[1]))
+
+
+def kept(build: Callable[[slice], Built], shape: tuple[int, ...]) -> Callable[[slice], Built]:
+    """`build`, remembered for each block unless the panel is so large that memory matters more."""
+    if shape[0] * shape[1] > _KEPT_CELLS:
+        return build
+    remembered = cache(lambda start, stop: build(slice(start, stop)))
+    return lambda rows: remembered(rows.start, rows.stop)
+
+
+def group_sums(values: np.ndarray, labels: np.ndarray, count: int = 0) -> np.ndarray:
+    """Sums of `values` over the rows of each label, for at least `count` labels."""
+    sums = np.zeros((max(count, labels.max() + 1), *values.shape[1:]), np.float32)
+    add_rows(sums, values, labels)
+    return sums
+
+
+def add_rows(sums: np.ndarray, values: np.ndarray, labels: np.ndarray) -> None:
+    """Add each row of `values` to the row of float32 `sums` that its label names."""
+    flat = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
+    _add_rows(sums.reshape(len(sums), -1), flat, labels)
+
+
+def nested_fit(
+    moments: Moments, penalties: Penalties, *, pooled: bool, labels: np.ndarray | None = None
+) -> np.ndarray:
+    """Coefficients shaped (series, inputs, outputs). Each level fits what those above it left."""
+    gram, moment, _ = moments
+    beta = np.zeros_like(moment)
+    if pooled:
+        beta += _shared_step(moments, beta, np.zeros(len(gram), np.int64), penalties.panel)
+    if labels is not None:
+        beta += _shared_step(moments, beta, labels, penalties.group)
+    return beta + ridge(gram, moment - gram @ beta, penalties.series if pooled else penalties.alone)
+
+
+def _shared_step(
+    moments: Moments, beta: np.ndarray, labels: np.ndarray, penalty: Penalty
+) -> np.ndarray:
+    gram, moment, errors = moments
+    # Members that err together are fewer witnesses than they seem: divide by the design effect.
+    together = np.square(group_sums(errors, labels)).sum(axis=1)
+    apart = np.bincount(labels, np.einsum("nt,nt->n", errors, errors)) + 1e-12
+    effect = np.maximum(together / apart, 1)[:, None, None]
+    gram, left = (
+        group_sums(gram, labels) / effect,
+        group_sums(moment - gram @ beta, labels) / effect,
+    )
+    return ridge(gram, left, _learned_penalty(gram, left, penalty))[labels]
+
+
+def _learned_penalty(gram: np.ndarray, left: np.ndarray, prior: Penalty) -> np.ndarray:
+    """MacKay's evidence updates: an input that the groups do not need is held closer to zero."""
+    sample = slice(None, None, 1 + len(gram) // 200)
+    gram, left = gram[sample], left[sample]
+    penalty, identity = prior * np.ones(gram.shape[1]), np.eye(gram.shape[1]) + np.zeros_like(gram)
+    for _ in range(3):
+        inverse = ridge(gram, identity, penalty)
+        determined = (1 - penalty * np.einsum("gpp->gp", inverse)).clip(0).sum(axis=0)
+        penalty = (determined + 1) / (
+            np.square(inverse @ left).mean(axis=2).sum(axis=0) + 1 / prior
+        )
+    return penalty
+
+
+def ridge(gram: np.ndarray, moment: np.ndarray, penalty: Penalty) -> np.ndarray:
+    """Solve `(gram + diag(penalty)) beta = moment` for each leading index."""
+    beta = np.array(moment, np.float32, order="C")
+    _solve(np.ascontiguousarray(gram, np.float32), penalty * np.ones(gram.shape[1]), beta)
+    return beta
+
+
+@kernel
+def _add_rows(sums: np.ndarray, values: np.ndarray, labels: np.ndarray) -> None:
+    for i in range(len(values)):
+        total, row = sums[labels[i]], values[i]
+        for t in range(len(row)):
+            total[t] += row[t]
+
+
+@kernel(fastmath=REORDER)
+def _solve(gram: np.ndarray, penalty: np.ndarray, beta: np.ndarray) -> None:
+    """Gaussian elimination in float64. For many tiny systems it beats a LAPACK call each."""
+    n, p, outputs = beta.shape
+    system = np.empty((p, p + outputs))
+    for i in range(n):
+        for a in range(p):
+            for b in range(p):
+                system[a, b] = gram[i, a, b]
+            for k in range(outputs):
+                system[a, p + k] = beta[i, a, k]
+            # The last term outweighs the rounding in a float32 Gram matrix.
+            system[a, a] += penalty[a] + 2e-6 * gram[i, a, a]
+        for a in range(p):
+            inverse = 1 / max(system[a, a], penalty[a])
+            for b in range(a + 1, p):
+                share = system[a, b] * inverse
+                for c in range(np.uint64(b), np.uint64(p + outputs)):
+                    system[b, c] -= share * system[a, c]
+            system[a, a] = inverse
+        for a in range(p - 1, -1, -1):
+            for k in range(outputs):
+                value = system[a, p + k]
+                for b in range(np.uint64(a + 1), np.uint64(p)):
+                    value -= system[a, b] * system[b, p + k]
+                beta[i, a, k] = system[a, p + k] = value * system[a, a]
