@@ -139,6 +139,7 @@ def ucr(data):
         )
         methods = {
             "flockcast": partial(group_labels, n_groups=k),
+            "flockcast, no band": partial(group_labels, n_groups=k, radius=series.shape[1]),
             "DTW k-means": means.fit_predict,
             "k-Shape": clustering.KShape(k, random_state=0).fit_predict,
         }
@@ -154,8 +155,8 @@ def ucr(data):
         show(f"UCR, all: {name}", f"mean ARI {scores.mean():.3f}, {seconds.sum():.1f} s")
 
 
-def group_labels(series, n_groups):
-    grouping = fc.group(series, similarity="dtw", n_groups=n_groups, difference=0)
+def group_labels(series, **options):
+    grouping = fc.group(series, similarity="dtw", difference=0, **options)
     return grouping.labels_for(range(len(series)))
 
 

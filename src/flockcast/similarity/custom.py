@@ -163,7 +163,7 @@ class NotSaved(Similarity):
     def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
         raise InputError(
             f"These groups were made with your own similarity ({self.was}), which a saved file "
-            "cannot hold. Pass it again as similarity=."
+            "cannot hold. Pass it again: fc.load(path, similarity=...)."
         )
 
     def settings(self) -> dict[str, Any]:

@@ -109,5 +109,6 @@ class SeriesSource(Source):
     def block(self, rows: Index, columns: Index, floor: np.ndarray | None = None) -> np.ndarray:
         members, exemplars = self.features[rows], self.features[columns]
         if floor is None or not len(members) or not len(exemplars):
-            return self.similarity.compare(members, exemplars)
-        return self.similarity.compare_above(members, exemplars, floor.reshape(len(members), -1))
+            return np.ascontiguousarray(self.similarity.compare(members, exemplars))
+        floor = floor.reshape(len(members), -1)
+        return np.ascontiguousarray(self.similarity.compare_above(members, exemplars, floor))
