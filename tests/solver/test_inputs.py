@@ -57,8 +57,9 @@ def test_a_very_low_preference_gives_the_best_single_exemplar(preference, polish
     assert list(found.exemplars) == [table.sum(axis=0).argmax()] and not found.labels.any()
 
 
-def test_duplicates_share_a_group():
-    copies = np.random.default_rng(0).integers(12, size=300)
+@pytest.mark.parametrize("n", [12 * 4, 12 * 60])
+def test_duplicates_share_a_group(n):
+    copies = np.random.default_rng(0).permutation(n) % 12
     table = naive.square(12)[np.ix_(copies, copies)]
     for polish in (True, False):
         found = fc.affinity_propagation(table, preference=-1e-3, polish=polish)

@@ -26,7 +26,7 @@ def _table(kind, n=700):
 
 def _check(lists, table):
     for i, (start, length, floor) in enumerate(zip(*lists[:3], strict=True)):
-        index, value = lists.index[start : start + length], lists.value[start : start + length]
+        index, value = lists.column[start : start + length], lists.value[start : start + length]
         np.testing.assert_array_equal(value, table[i, index])
         assert i not in index and len(set(index)) == length and (np.diff(value) <= 0).all()
         assert np.delete(table[i], [i, *index]).max(initial=-np.inf) <= floor
@@ -48,7 +48,7 @@ def test_lists_are_sorted_prefixes_and_keep_their_order_as_they_grow(streamed, k
     _check(after, table)
     assert ((after.length[rows] >= 60 + rows) | (after.floor[rows] == -np.inf)).all()
     for i in rows:
-        old, new = (lists.index[lists.start[i] :][: before.length[i]] for lists in (before, after))
+        old, new = (lists.column[lists.start[i] :][: before.length[i]] for lists in (before, after))
         np.testing.assert_array_equal(old, new)
 
 

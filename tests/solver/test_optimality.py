@@ -6,7 +6,7 @@ from naive import solver as naive
 from scipy import sparse
 
 import flockcast as fc
-from flockcast.solver import graph
+from flockcast.solver import candidates, graph
 
 
 def random_problem(seed):
@@ -110,3 +110,17 @@ def test_facility_location_against_brute_force(seed, n_open):
     assert found.total_cost == pytest.approx(best) and found.lower_bound <= best + 1e-9
     assert opening[found.facilities].sum() + found.to_frame().cost.sum() == pytest.approx(best)
     assert set(found.assignment) <= set(found.facilities) and "facilities for 25" in repr(found)
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_large_groups_are_solved_among_candidates(streamed, monkeypatch, constrained):
+    table, options = naive.square(500), {"n_groups": 4}
+    if constrained:
+        options |= {"pinned": [7], "barred": range(100, 300), "weights": np.linspace(1, 3, 500)}
+    expected = fc.affinity_propagation(table, **options)
+    for name, value in {"FEWEST_POINTS": 0, "LARGE_GROUP": 1, "NEW_LEAST": 30}.items():
+        monkeypatch.setattr(candidates, name, value)
+    found = fc.affinity_propagation(naive.Computed(table), **options)
+    assert found.net_similarity == pytest.approx(expected.net_similarity, rel=0.01)
+    assert found.upper_bound >= expected.net_similarity - 1e-9 and found.gap < 0.1
+    assert len(found.exemplars) == 4 and set(options.get("pinned", [])) <= set(found.exemplars)

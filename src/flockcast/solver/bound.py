@@ -19,8 +19,10 @@ from flockcast.solver.graph import Graph
 from flockcast.solver.polish import Standing
 
 WORK_PER_CALL = 50_000_000
-MEMORY = 0.9
-PATIENCE = 10
+MEMORY = 0.9  # of the running means
+# The step grows while the bound falls, and shrinks after PATIENCE steps in which it does not.
+FIRST_STEP = 0.1
+PATIENCE = 5
 SHRINK = 0.6
 GROW = 1.1
 CANDIDATE_SHARE = 1e-4
@@ -32,7 +34,6 @@ class _Descent(NamedTuple):
     direction: np.ndarray  # a running mean of subgradients
     share: np.ndarray  # a running mean of each column's being among the best
     worth: np.ndarray
-    opened: np.ndarray
     dial: np.ndarray  # the lowest bound, the step size, and steps since the last fall
 
 
@@ -66,7 +67,7 @@ def _descend(
     Returns the steps still to take, and the entries read.
     """
     row_start, row_index, row_value, column_start, column_index, column_value = graph[:6]
-    best, price, direction, share, worth, opened, dial = descent
+    best, price, direction, share, worth, dial = descent
     n, work = len(price), 0
     while steps and dial[0] > target and work < WORK_PER_CALL:
         steps, bound = steps - 1, 0.0
@@ -97,14 +98,13 @@ def _descend(
             if not (take or graph.barred[k]):
                 take = worth[k] > bar or (worth[k] == bar and ties > 0)
                 ties -= take and worth[k] == bar
-            opened[k] = take
             share[k] = keep * share[k] + (1 - keep) * take
             if take:
                 bound += worth[k]
                 slope[k] += 1
                 work += column_start[k + 1] - column_start[k]
-                for j in range(uint64(column_start[k]), uint64(column_start[k + 1])):
-                    slope[column_index[j]] += column_value[j] > price[column_index[j]]
+                for at in range(uint64(column_start[k]), uint64(column_start[k + 1])):
+                    slope[column_index[at]] += column_value[at] > price[column_index[at]]
         fell, agreement, norm = bound < dial[0], 0.0, 1e-9
         for i in range(n):
             if fell:
@@ -128,6 +128,20 @@ def _descend(
     return steps, work
 
 
+def _opening_prices(graph: Graph, standing: Standing, count: int) -> np.ndarray:
+    """Prices at which the members of each group share half of what its exemplar costs."""
+    chosen, owner, top, backup, loss, _ = standing
+    listed, first = np.diff(graph.row_start) > 0, top.copy()
+    first[listed] = graph.row_value[graph.row_start[:-1][listed]]
+    cost = np.append(np.maximum(first - graph.preference, 0), 0)
+    if count:
+        cost[:-1] = min(loss[:-1][chosen].min(), np.abs(top).sum() / count)
+    room = np.where(chosen, 0, top - np.maximum(backup, graph.floor)).clip(0)
+    total = np.bincount(owner, room, len(cost))
+    share = np.divide(cost / 2, total, out=np.ones(len(cost)), where=total > np.abs(cost) / 2)
+    return np.maximum(np.where(chosen, first, top - share[owner] * room), graph.floor)
+
+
 class Relaxation:
     """A bound that falls as it is stepped, and the answers that it suggests on the way."""
 
@@ -136,16 +150,21 @@ class Relaxation:
         self.free = count - int(graph.pinned.sum()) if count else -1
         # A point that can be its own exemplar has pairs below its preference left out.
         self.graph = graph._replace(floor=np.maximum(graph.floor, graph.fallback))
-        usable = standing.chosen & (standing.backup > graph.fallback)
-        price = np.maximum(np.where(usable, standing.backup, standing.top), self.graph.floor)
+        price = _opening_prices(self.graph, standing, count)
         n = len(price)
-        dial = np.array([np.inf, 0.1, 0])
-        self.descent = _Descent(price.copy(), price, *np.zeros((3, n)), np.zeros(n, bool), dial)
+        direction, share, worth = np.zeros((3, n))
+        dial = np.array([np.inf, FIRST_STEP, 0])
+        self.descent = _Descent(price.copy(), price, direction, share, worth, dial)
 
     @property
     def bound(self) -> float:
         """The lowest bound so far."""
         return float(self.descent.dial[0])
+
+    @property
+    def prices(self) -> np.ndarray:
+        """The prices behind it."""
+        return self.descent.best
 
     def step(self, target: float, steps: int) -> int:
         """Move the prices, aiming at the net similarity `target`. Returns the work done."""

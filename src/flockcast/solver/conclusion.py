@@ -4,6 +4,7 @@ import numpy as np
 
 from flockcast.errors import InputError
 from flockcast.solver.assignment import assign, medoids, net_similarity
+from flockcast.solver.candidates import has_large_groups, refine_among_candidates
 from flockcast.solver.graph import graph_around
 from flockcast.solver.messages import Votes
 from flockcast.solver.polish import resize
@@ -16,7 +17,8 @@ def conclude(problem: Problem, votes: Votes, *, polish: bool, bound: bool) -> So
     """Polish, or else take scikit-learn's last step: each group's medoid becomes its exemplar."""
     chosen = (votes.chosen | problem.pinned) & ~problem.barred
     if polish:
-        return describe(problem, votes, *refine(problem, chosen, bound))
+        search = refine_among_candidates if has_large_groups(problem) else refine
+        return describe(problem, votes, *search(problem, chosen, bound))
     if problem.count:
         chosen = resize(graph_around(problem, chosen), chosen, problem.count)
     owner, _ = assign(problem, chosen)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from flockcast.solver.messages import Schedule, Votes, pass_messages
-from flockcast.solver.neighbours import Neighbours
+from flockcast.solver.messages import Schedule, Votes
 from flockcast.solver.problem import Problem
 from flockcast.solver.refine import polished
-from flockcast.solver.tables import SparseTable, Subset
+from flockcast.solver.tables import SparseTable
+from flockcast.solver.twins import votes_without_twins
 
 SAMPLE_LEAST = 400
 SAMPLE_PER_GROUP = 30
@@ -26,26 +26,13 @@ def votes_for_count(problem: Problem, schedule: Schedule) -> Votes:
     if problem.n > size and not isinstance(problem.neighbours.source, SparseTable):
         rest = np.random.default_rng(1).permutation(order[problem.count :])
         points = np.sort(np.concatenate([order[: problem.count], rest[: size - problem.count]]))
-        votes = votes_for_count(_among(problem, points), schedule)
-        chosen = np.zeros(problem.n, bool)
-        chosen[points[votes.chosen]] = True
-        return replace(votes, chosen=chosen, shift=votes.shift * problem.n / size)
+        votes = votes_for_count(problem.among(points), schedule).spread(points, problem.n)
+        return replace(votes, shift=votes.shift * problem.n / size)
     chosen = np.zeros(problem.n, bool)
     chosen[order[: problem.count]] = True
     shift = _break_even(problem, chosen)
     free = replace(problem, preference=problem.preference + shift, count=0)
-    return replace(pass_messages(free, schedule), shift=shift)
-
-
-def _among(problem: Problem, points: np.ndarray) -> Problem:
-    return Problem(
-        Neighbours(Subset(problem.neighbours.source, points)),
-        problem.preference[points],
-        problem.weight[points],
-        problem.pinned[points],
-        problem.barred[points],
-        problem.count,
-    )
+    return replace(votes_without_twins(free, schedule), shift=shift)
 
 
 def _break_even(problem: Problem, chosen: np.ndarray) -> float:

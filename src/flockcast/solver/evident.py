@@ -28,8 +28,8 @@ def among_equals(n: int, alike: float, preference: float, damping: float, bound:
     )
 
 
-def single_exemplar(problem: Problem) -> int | None:
-    """The best single exemplar, if preferences are far too low for a second one ever to pay."""
+def single_exemplar(problem: Problem, margin: float) -> int | None:
+    """The best single exemplar, if a second would cost `margin` times what it could ever gain."""
     n, lists = problem.n, problem.neighbours.lists
     if problem.pinned.any() or isinstance(problem.neighbours.source, SparseTable):
         return None
@@ -47,7 +47,7 @@ def single_exemplar(problem: Problem) -> int | None:
         score = np.where(problem.barred, -np.inf, problem.preference - highest - top - regret)
         # A second exemplar costs at least `stake`, and wins back at most what the first forgoes.
         stake, forgone = top.min() - highest, -score.max() - top.min()
-        if stake <= 2 * max(forgone, widest):
+        if stake <= max(margin * forgone, 2 * widest):
             return None
     return int(score.argmax())
 

@@ -70,7 +70,13 @@ def graph_around(problem: Problem, chosen: np.ndarray, margin: float = 1.5) -> G
     """Rows that reach `margin` times as far as their second exemplar, where that is affordable."""
     n, neighbours = problem.n, problem.neighbours
     limit = min(n - 1, max(MAX_PAIRS // n, MIN_DEPTH))
-    least = min(limit, max(MIN_DEPTH, int(margin * n / (problem.count or max(chosen.sum(), 1)))))
+    least = min(
+        limit,
+        max(
+            MIN_DEPTH,
+            int(margin * len(neighbours.columns) / (problem.count or max(chosen.sum(), 1))),
+        ),
+    )
     near, lists = nearest(problem, chosen, 2), neighbours.lists
     # Without a fixed count, a point would rather be an exemplar than go below its preference.
     free = ~problem.barred & (problem.count == 0)

@@ -11,6 +11,7 @@ from flockcast.solver.problem import Problem
 from flockcast.solver.selection import Lists, copy_rows
 from flockcast.solver.sweep import NO_ROOM, SHORT_LIST, Heads, Points, sweep_columns, sweep_rows
 
+MOST_ROW_SWEEPS = 200_000_000  # a very large problem gets one retry and no more
 MAX_PARTS = 8
 PART_ROWS = 1000
 REPACK_AFTER = (30, 80, 200, 500)  # heads that widened lie out of order, and cost a cache miss
@@ -42,6 +43,12 @@ class Votes:
     trace: np.ndarray  # the number of exemplars after each sweep
     shift: float = 0.0  # added to the preferences, to come near a given count
 
+    def spread(self, points: np.ndarray, n: int) -> "Votes":
+        """These votes among `points`, as votes among all `n`."""
+        chosen = np.zeros(n, bool)
+        chosen[points] = self.chosen
+        return replace(self, chosen=chosen)
+
 
 class Run:
     """The messages of one run. Rows are cut into parts by `n` alone, never by the thread count."""
@@ -52,7 +59,9 @@ class Run:
         n = problem.n
         self.neighbours, self.lists = problem.neighbours, problem.neighbours.lists
         self.worst, self.damping = worst, damping
-        self.points = Points(preference, problem.weight, *np.zeros((6, n)), np.zeros(n, np.int64))
+        self.points = Points._make(
+            [preference, problem.weight, *np.zeros((6, n)), np.zeros(n, np.int64)]
+        )
         parts = min(MAX_PARTS, max(1, n // PART_ROWS))
         self.heads = [_empty_heads(rows) for rows in spans(n, -(-n // parts))]
         self.supports = np.zeros((len(self.heads), n))
@@ -101,7 +110,7 @@ def _empty_heads(rows: slice) -> Heads:
     count = rows.stop - rows.start
     start, width = np.zeros((2, count), np.int64)
     beyond, usage = np.full(count, np.inf), np.zeros(2, np.int64)
-    return Heads(rows.start, start, width, beyond, *_pool(24 * count), usage)
+    return Heads._make([rows.start, start, width, beyond, *_pool(24 * count), usage])
 
 
 def _pool(size: int) -> tuple[np.ndarray, ...]:
@@ -116,9 +125,11 @@ def _repacked(heads: Heads) -> Heads:
     index, *pools = _pool(size)
     for old, new in zip((heads.s, heads.r, heads.a), pools, strict=True):
         copy_rows(
-            Lists(heads.start, heads.width, heads.beyond, heads.index, old), start, index, new
+            Lists(heads.start, heads.width, heads.beyond, heads.column, old), start, index, new
         )
-    return Heads(heads.first, start, heads.width, heads.beyond, index, *pools, np.array([used, 0]))
+    return Heads._make(
+        [heads.first, start, heads.width, heads.beyond, index, *pools, np.array([used, 0])]
+    )
 
 
 def _settle(run: Run, schedule: Schedule) -> Votes:
@@ -139,7 +150,8 @@ def pass_messages(problem: Problem, schedule: Schedule) -> Votes:
     huge = 1e6 * problem.n * min(float(problem.stakes.max(initial=0)) or 1.0, 1e250)
     noise = np.random.default_rng(0).random(problem.n)
     jitter = 1e-5 if _has_ties(problem.neighbours.lists) else 1e-12
-    for _ in range(1 + schedule.retries * schedule.can_settle):
+    runs = min(1 + schedule.retries, max(2, MOST_ROW_SWEEPS // (problem.n * schedule.max_iter)))
+    for _ in range(runs if schedule.can_settle else 1):
         # Exact ties keep messages in balance for ever, so preferences are lowered by a hair.
         preference = problem.preference - jitter * problem.scale * noise
         lowest = preference.min()

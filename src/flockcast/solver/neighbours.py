@@ -1,5 +1,6 @@
 """Each point's best neighbours in descending order, lengthened on demand."""
 
+import copy
 import threading
 from typing import Any
 
@@ -11,7 +12,7 @@ from flockcast.similarity.source import Index
 from flockcast.solver import selection, streaming
 from flockcast.solver.quantiles import table_quantile
 from flockcast.solver.selection import Lists
-from flockcast.solver.tables import DenseTable, SparseTable, as_source, check_block
+from flockcast.solver.tables import DenseTable, SparseTable, as_source
 
 STORED_DEPTH = 48
 STREAMED_DEPTH = 192
@@ -37,14 +38,13 @@ class Neighbours:
     def __init__(self, table: Any) -> None:
         self.source = streaming.stored_if_small(as_source(table))
         self.n = n = self.source.n
+        self.columns = np.arange(n, dtype=np.int32)
         self._lock = threading.Lock()
         self._quantiles: dict[float, float] = {}
+        # Whether a row is cheap to read again.
         self.stored = isinstance(self.source, DenseTable | SparseTable)
         if isinstance(self.source, DenseTable):
-            start, length = np.zeros((2, n), np.int64)
-            self.lists = Lists(start, length, np.full(n, np.inf), *_pool(0))
-            self._end = 0
-            self.extend(np.arange(n), STORED_DEPTH)
+            self._select()
         elif isinstance(self.source, SparseTable):
             self._file([self.source.entries()], np.full(n, -np.inf))
         else:
@@ -59,6 +59,18 @@ class Neighbours:
             self._quantiles[q] = table_quantile(self.source, q)
         return self._quantiles[q]
 
+    def among(self, columns: np.ndarray) -> "Neighbours":
+        """Lists in which only the ascending `columns` appear."""
+        narrowed = copy.copy(self)
+        narrowed.columns, narrowed.stored = columns.astype(np.int32), True
+        narrowed._select()
+        return narrowed
+
+    def _select(self) -> None:
+        start, length = np.zeros((2, self.n), np.int64)
+        self.lists, self._end = Lists(start, length, np.full(self.n, np.inf), *_pool(0)), 0
+        self.extend(np.arange(self.n), STORED_DEPTH)
+
     def extend(self, rows: np.ndarray, depth: np.ndarray | int) -> Lists:
         """Lengthen `rows` to at least `depth` entries, or all they have, and return the lists.
 
@@ -66,7 +78,7 @@ class Neighbours:
         """
         with self._lock:
             lists = self.lists
-            depth = np.minimum(np.broadcast_to(depth, rows.shape), max(self.n - 1, 1))
+            depth = np.minimum(np.broadcast_to(depth, rows.shape), len(self.columns) + 1)
             short = (lists.length[rows] < depth) & (lists.floor[rows] > -np.inf)
             if not short.any():
                 return lists
@@ -75,7 +87,7 @@ class Neighbours:
             mark = np.full(self.n, -1)
             for found, (part, want) in zip(map_threads(self._fetch, tasks), tasks, strict=True):
                 # Only where ties fall differently can a row outgrow `want`.
-                if end + len(part) * want + lists.length[part].sum() > len(lists.index):
+                if end + len(part) * want + lists.length[part].sum() > len(lists.column):
                     self.lists, self._end = lists, end
                     lists, end = self._with_room(2 * len(part) * want)
                 end = selection.append_rows(lists, end, part, found, mark)
@@ -85,7 +97,9 @@ class Neighbours:
     def _batches(self, rows: np.ndarray, depth: np.ndarray) -> list[tuple[np.ndarray, int]]:
         """Rows of like depth together, in blocks of bounded size."""
         size = max(
-            1, streaming.pairs_per_task(self.source, 2**20 if self.stored else 2**23) // self.n
+            1,
+            streaming.pairs_per_task(self.source, 2**20 if self.stored else 2**23)
+            // len(self.columns),
         )
         order = np.argsort(depth, kind="stable")
         return [(rows[order[at]], int(depth[order[at]][-1])) for at in spans(len(rows), size)]
@@ -93,17 +107,14 @@ class Neighbours:
     def _fetch(self, task: tuple[np.ndarray, int]) -> tuple[np.ndarray, ...]:
         rows, want = task
         run: Index = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
-        block = self.source.block(run, slice(0, self.n))
-        found = selection.highest(block, rows, want)
-        if found is None:
-            check_block(block, rows, np.arange(self.n))
-        assert found is not None
-        return found
+        columns = self.columns
+        block = self.source.block(run, slice(0, self.n) if len(columns) == self.n else columns)
+        return selection.highest(block, rows, columns, want)
 
     def _with_room(self, extra: int) -> tuple[Lists, int]:
         """A private copy of the row records, over a pool with `extra` free entries at its end."""
         old = self.lists
-        start, end, index, value = old.start.copy(), self._end, old.index, old.value
+        start, end, index, value = old.start.copy(), self._end, old.column, old.value
         if end + extra > len(index):
             start, end = np.cumsum(old.length) - old.length, int(old.length.sum())
             index, value = _pool(end + extra)

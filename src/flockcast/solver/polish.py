@@ -39,7 +39,7 @@ def _settle(graph: Graph, standing: Standing, points: np.ndarray, count: int) ->
                 if best < n:
                     second = row_value[j]
                     break
-                best, first = np.int64(row_index[j]), row_value[j]
+                best, first = int(row_index[j]), row_value[j]
             j += np.uint64(1)
         work += np.int64(j) - row_start[i] + 4
         owner[i], top[i], backup[i] = best, first, second
@@ -108,7 +108,7 @@ def _search(
             for side in range(2):
                 e = leave if side else enter
                 if e >= 0:
-                    chosen[e], points[0], count = side == 0, e, 1
+                    chosen[e], points[0], count = side == 0, e, np.int64(1)
                     for j in range(column_start[e], column_start[e + 1]):
                         points[count] = column_index[j]
                         count += column_value[j] >= backup[column_index[j]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from flockcast.errors import InputError, whole_number
 from flockcast.solver.neighbours import Neighbours
-from flockcast.solver.tables import as_numbers
+from flockcast.solver.tables import Subset, as_numbers
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,17 @@ class Problem:
     def n(self) -> int:
         """The number of points."""
         return self.neighbours.n
+
+    def among(self, points: np.ndarray) -> "Problem":
+        """The same problem on some of the points."""
+        return Problem(
+            Neighbours(Subset(self.neighbours.source, points)),
+            self.preference[points],
+            self.weight[points],
+            self.pinned[points],
+            self.barred[points],
+            self.count,
+        )
 
     @cached_property
     def stakes(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from flockcast.runtime.blocks import map_threads, spans
 from flockcast.similarity.source import Source
-from flockcast.solver.tables import DenseTable, SparseTable, check_block
+from flockcast.solver.tables import DenseTable, SparseTable
 
 SAMPLE_POINTS = 2**16
 SAMPLE_SIDE = 64
@@ -74,7 +74,6 @@ def _tally(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Counts of the allowed entries: all, < low, <= low and <= high. And those strictly between."""
     values = source.block(rows, slice(0, source.n))
-    check_block(values, np.arange(rows.start, rows.stop), np.arange(source.n))
     if not diagonal:
         values = values.copy()
         np.fill_diagonal(values[:, rows.start :], -np.inf)

@@ -3,17 +3,16 @@
 import numpy as np
 
 from flockcast.runtime.progress import track
-from flockcast.solver.assignment import assign, medoids
+from flockcast.solver.assignment import assign
 from flockcast.solver.bound import Relaxation
 from flockcast.solver.graph import Graph, graph_around
 from flockcast.solver.polish import Standing, improve, resize
 from flockcast.solver.problem import Problem
 
 ROUNDS = 20
-OUT_OF_SIGHT = 0.05
 STEPS = 25  # of the relaxation, in a turn
-TURNS = 12
-FIRST_RESTART = 4
+TURNS = 10
+FIRST_RESTART = 3
 MORE_TURNS = 150
 # Effort is counted in entries read and never in seconds, so that results repeat.
 MOST_WORK = 1_500_000_000
@@ -26,7 +25,10 @@ def refine(problem: Problem, chosen: np.ndarray, bound: bool) -> tuple[np.ndarra
     graph, standing = polished(problem, chosen)
     chosen, upper_bound = standing.chosen, None
     if bound:
-        chosen, upper_bound = _certified(problem, graph, standing)
+        # Messages do worst with a fixed count or few candidates, so there restarts go on longer.
+        thorough = problem.count > 0 or bool(problem.barred.mean() > 0.5)
+        standing, relaxation = certified(problem, graph, standing, thorough=thorough)
+        chosen, upper_bound = standing.chosen, relaxation.bound
     if not problem.count:
         # The polish counts on a point's standing alone wherever that is better for it.
         _, similarity = assign(problem, chosen)
@@ -36,29 +38,30 @@ def refine(problem: Problem, chosen: np.ndarray, bound: bool) -> tuple[np.ndarra
 
 def polished(problem: Problem, chosen: np.ndarray) -> tuple[Graph, Standing]:
     """A local optimum, with the graph in which it was found."""
+    reached = -np.inf
     for _ in range(ROUNDS):
         graph = graph_around(problem, chosen)
         start = resize(graph, chosen, problem.count) if problem.count else chosen
         standing, _ = improve(graph, start, problem.count > 0, problem.tolerance)
         # If every row reaches its second exemplar, the moves were priced as on the whole table.
-        if (standing.backup >= graph.floor).all():
+        if (standing.backup >= graph.floor).all() or (standing.chosen == chosen).all():
             break
-        previous, chosen = chosen, standing.chosen
-        if (standing.top < graph.floor).mean() > OUT_OF_SIGHT:
-            # Groups are larger than rows are long, so a swap's gain is mostly out of sight.
-            chosen = medoids(problem, chosen, assign(problem, chosen)[0])
-        if (chosen == previous).all():
+        value, chosen = standing.top.sum(), standing.chosen
+        if value <= reached + problem.n * problem.tolerance:
             break
+        reached = value
     return graph, standing
 
 
-def _certified(problem: Problem, graph: Graph, best: Standing) -> tuple[np.ndarray, float]:
-    """Lower the bound, and polish the answers that it suggests. Returns the best, and the bound."""
+def certified(
+    problem: Problem, graph: Graph, best: Standing, *, thorough: bool
+) -> tuple[Standing, Relaxation]:
+    """Lower the bound, and polish the answers that it suggests, keeping the best."""
     fixed, tolerance = problem.count > 0, problem.tolerance
     relaxation, work = Relaxation(graph, best, problem.count), 0
-    # Messages do worst with a fixed count or few candidates, so there the restarts go on longer.
-    turns = MORE_TURNS if fixed or problem.barred.mean() > 0.5 else TURNS
+    turns = MORE_TURNS if thorough else TURNS
     for turn in track(range(turns), "Bounding", turns):
+        before = relaxation.bound
         if turn < 2 * TURNS:
             work += relaxation.step(best.top.sum(), STEPS)
         if turn >= FIRST_RESTART:
@@ -67,7 +70,12 @@ def _certified(problem: Problem, graph: Graph, best: Standing) -> tuple[np.ndarr
             work += spent
             if trial.top.sum() > best.top.sum() + tolerance:
                 best = trial
-        closed = relaxation.bound - best.top.sum() <= CLOSED * problem.scale * problem.n
-        if closed or work > (MOST_WORK if turn < TURNS else SPARE_WORK):
+        gap = relaxation.bound - best.top.sum()
+        stalled = not thorough and turn > FIRST_RESTART + 1 and before - relaxation.bound < gap / 50
+        if (
+            gap <= CLOSED * problem.scale * problem.n
+            or stalled
+            or work > (MOST_WORK if turn < TURNS else SPARE_WORK)
+        ):
             break
-    return improve(graph, best.chosen, fixed, tolerance)[0].chosen, relaxation.bound
+    return improve(graph, best.chosen, fixed, tolerance)[0], relaxation

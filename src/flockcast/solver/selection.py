@@ -6,12 +6,13 @@ import numpy as np
 from numpy import uint64
 
 from flockcast.runtime.jit import kernel
+from flockcast.solver.tables import check_block
 
 LOWEST = float(np.finfo(np.float64).min)
 
 
 class Lists(NamedTuple):
-    """Row `i` holds `index` and `value` from `start[i]`, for `length[i]` entries, best first.
+    """Row `i` holds `column` and `value` from `start[i]`, for `length[i]` entries, best first.
 
     No entry left out of the row exceeds `floor[i]`, which is `-inf` once the row is complete.
     The diagonal and forbidden pairs are never listed.
@@ -20,7 +21,7 @@ class Lists(NamedTuple):
     start: np.ndarray  # int64 (n,)
     length: np.ndarray  # int64 (n,)
     floor: np.ndarray  # float64 (n,)
-    index: np.ndarray  # int32 pool
+    column: np.ndarray  # int32 pool
     value: np.ndarray  # float64 pool
 
 
@@ -72,7 +73,7 @@ def _sort(index: np.ndarray, value: np.ndarray, first: int, count: int, room: tu
     for j in range(at + one, at + size):
         v = value[j]
         if v > value[j - one]:
-            k, hole = index[j], j
+            k, hole = index[j], uint64(j)
             while hole > at and v > value[hole - one]:
                 value[hole], index[hole] = value[hole - one], index[hole - one]
                 hole -= one
@@ -91,6 +92,7 @@ def sort_rows(
 @kernel
 def _select(
     block: np.ndarray,
+    columns: np.ndarray,
     own: np.ndarray,
     out: tuple,
     peaks: np.ndarray,
@@ -99,6 +101,7 @@ def _select(
     value: np.ndarray,
     room: tuple,
 ) -> int:
+    """Returns the first row that holds NaN or +inf, or -1."""
     out_index, out_value, out_count = out
     width, lanes, want = uint64(block.shape[1]), uint64(len(peaks)), out_index.shape[1]
     for i in range(len(block)):
@@ -137,29 +140,34 @@ def _select(
                 if column < width:
                     index[size], value[size] = column, block[i, column]
                     size += uint64((block[i, column] >= bar) & (column != skip))
-        count = np.int64(size)
-        _sort(index, value, i - i, count, room)
-        out_count[i] = count if count < want else want
+        found = np.int64(size)
+        _sort(index, value, np.int64(0), found, room)
+        out_count[i] = found if found < want else want
         for place in range(out_count[i]):
-            out_index[i, place], out_value[i, place] = index[place], value[place]
+            out_index[i, place], out_value[i, place] = columns[index[place]], value[place]
     return -1
 
 
-def highest(block: np.ndarray, own: np.ndarray, want: int) -> tuple[np.ndarray, ...] | None:
-    """Columns, values and counts of each row's `want` best entries, leaving out column `own[i]`.
+def highest(
+    block: np.ndarray, rows: np.ndarray, columns: np.ndarray, want: int
+) -> tuple[np.ndarray, ...]:
+    """Columns, values and counts of each row's `want` best entries off the table's diagonal.
 
-    None if the block holds NaN or +inf.
+    `rows` and the ascending int32 `columns` say where in the table the block lies.
     """
-    rows, width = block.shape
+    height, width = block.shape
+    place = np.searchsorted(columns, rows.astype(np.int32)).clip(max=width - 1)
+    own = np.where(columns[place] == rows, place, -1)
     lanes = max(2 * want + 2, min(8 * want, width // 16)) // 32 * 32 + 32
     peaks = np.empty(width if lanes > 0.75 * width else lanes, block.dtype)
-    out = np.empty((rows, want), np.int32), np.empty((rows, want)), np.empty(rows, np.int64)
+    live = np.empty(len(peaks) + 1, np.uint64)
+    out = np.empty((height, want), np.int32), np.empty((height, want)), np.empty(height, np.int64)
     block = np.ascontiguousarray(block).view()
     block.flags.writeable = False  # one compiled signature serves read-only tables too
     index, value = np.empty(width + 1, np.int32), np.empty(width + 1)
-    live = np.empty(len(peaks) + 1, np.uint64)
-    bad_row = _select(block, own, out, peaks, live, index, value, sorting_room(width))
-    return out if bad_row < 0 else None
+    if _select(block, columns, own, out, peaks, live, index, value, sorting_room(width)) >= 0:
+        check_block(block, rows, columns)
+    return out
 
 
 @kernel
@@ -196,7 +204,7 @@ def copy_rows(lists: Lists, start: np.ndarray, index: np.ndarray, value: np.ndar
     for i in range(len(start)):
         old, new = uint64(lists.start[i]), uint64(start[i])
         for j in range(uint64(lists.length[i])):
-            index[new + j], value[new + j] = lists.index[old + j], lists.value[old + j]
+            index[new + j], value[new + j] = lists.column[old + j], lists.value[old + j]
 
 
 @kernel

@@ -13,11 +13,12 @@ from flockcast.similarity.source import Source
 from flockcast.solver.conclusion import conclude, describe
 from flockcast.solver.count import votes_for_count
 from flockcast.solver.evident import among_equals, single_exemplar
-from flockcast.solver.messages import Schedule, Votes, pass_messages
+from flockcast.solver.messages import Schedule, Votes
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.problem import pose
 from flockcast.solver.solution import Solution
 from flockcast.solver.tables import DenseTable, as_source
+from flockcast.solver.twins import votes_without_twins
 
 
 def affinity_propagation(
@@ -123,14 +124,16 @@ def solve(
             return among_equals(source.n, alike, float(level), schedule.damping, certify)
     neighbours = table if isinstance(table, Neighbours) else Neighbours(table)
     problem = pose(neighbours, preference, **options)
+    # Without the polish the answer is the messages' own, but for preferences that swamp them.
+    margin = 1 if polish else 2
     if problem.count:
         votes = votes_for_count(problem, schedule)
-    elif schedule.can_settle and (only := single_exemplar(problem)) is not None:
+    elif schedule.can_settle and (only := single_exemplar(problem, margin)) is not None:
         votes = Votes(np.arange(problem.n) == only, True, schedule.damping, np.zeros(0, int))
         solution = describe(problem, votes, votes.chosen, None)
         return replace(solution, upper_bound=solution.net_similarity if polish and bound else None)
     else:
-        votes = pass_messages(problem, schedule)
+        votes = votes_without_twins(problem, schedule)
     if polish is False and not votes.converged:
         raise NotConvergedError(
             f"{_unsettled(len(votes.trace), votes.damping)} Raise max_iter, or use polish=True."

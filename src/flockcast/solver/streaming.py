@@ -60,13 +60,9 @@ def stored_if_small(source: Source) -> Source:
 
 
 def _sampled_floors(rows: slice, source: Source, columns: np.ndarray) -> np.ndarray:
-    points = np.arange(rows.start, rows.stop)
     block = source.block(rows, columns)
-    found = highest(block, np.full(len(points), -1), SAMPLED_RANK)
-    if found is None:
-        check_block(block, points, columns)
-    assert found is not None
-    return np.where(found[2] == SAMPLED_RANK, found[1][:, -1], -np.inf).astype(block.dtype)
+    _, values, count = highest(block, np.arange(rows.start, rows.stop), columns, SAMPLED_RANK)
+    return np.where(count == SAMPLED_RANK, values[:, -1], -np.inf).astype(block.dtype)
 
 
 @kernel
@@ -90,7 +86,7 @@ def _above(
                 for j in range(uint64(8) * word, uint64(8) * word + uint64(8)):
                     hits[count] = i * width + j
                     count += uint64(flags[j])
-    return count
+    return int(count)
 
 
 def _best_entries(task: tuple[slice, list[slice]], source: Source, floor: np.ndarray) -> Entries:
@@ -126,7 +122,7 @@ def best_entries(source: Source, depth: int) -> tuple[list[Entries], np.ndarray]
     n = source.n
     sample = np.random.default_rng(0).permutation(n)[: max(n * SAMPLED_RANK // depth, SAMPLED_RANK)]
     strips = spans(n, max(1, pairs_per_task(source, 4 * TILE * TILE) // len(sample)))
-    floors = map_blocks(_sampled_floors, strips, source, np.sort(sample))
+    floors = map_blocks(_sampled_floors, strips, source, np.sort(sample).astype(np.int32))
     floor = np.concatenate(list(track(floors, "Sampling similarities", len(strips))))
     tasks = _tiles(source, TILE, 8)
     entries = map_blocks(_best_entries, tasks, source, floor)

@@ -44,14 +44,14 @@ class Heads(NamedTuple):
     start: np.ndarray
     width: np.ndarray
     beyond: np.ndarray  # no weighted similarity past the head exceeds it
-    index: np.ndarray
+    column: np.ndarray
     s: np.ndarray
     r: np.ndarray
     a: np.ndarray
     usage: np.ndarray  # the end of the pool's used part, and the room that stalled rows want
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def sweep_rows(
     lists: Lists,
     points: Points,
