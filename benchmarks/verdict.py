@@ -93,7 +93,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--windows", type=int, nargs="+", default=[3, 6])
+    parser.add_argument("--windows", type=int, nargs="+", default=[3])
     args = parser.parse_args()
     titles = ["false (aim 5%)", "paired t-test", *(f"finds {gain:.0%} gain" for gain in GAINS)]
     for windows in args.windows:

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from flockcast.backtesting.metrics import SCORES, Errors, interval_table, ratio, score_table
-from flockcast.backtesting.totals import Level, level_scores
+from flockcast.backtesting.totals import level_scores
 from flockcast.backtesting.uncertainty import Comparison, Loss, compare
 from flockcast.backtesting.verdict import Verdict, judge, pairs
 from flockcast.backtesting.window import Window
 from flockcast.errors import InputError, whole_number
 from flockcast.forecasting.labels import key_codes, key_table
+from flockcast.forecasting.totals import Level
 from flockcast.grouping import Grouping
 from flockcast.panel import Panel
 from flockcast.runtime.views import Publishable
@@ -93,7 +94,7 @@ class Backtest(Publishable):
         if part == "window":
             return self._scores(np.arange(len(self.windows))[:, None], "cutoff", self._cutoffs)
         if part == "series":
-            return self._scores(np.arange(len(self.panel.ids)), "unique_id", self.panel.ids)
+            return self._by_series.copy()
         if part == "group":
             return score_table(self._errors, self._labels).reset_index(names="group")
         if part == "step":
@@ -238,6 +239,10 @@ class Backtest(Publishable):
     @cached_property
     def _errors(self) -> dict[str, Errors]:
         return Errors.by_method(self.windows)
+
+    @cached_property
+    def _by_series(self) -> pd.DataFrame:
+        return self._scores(np.arange(len(self.panel.ids)), "unique_id", self.panel.ids)
 
     @cached_property
     def _losses(self) -> dict[str, Loss]:

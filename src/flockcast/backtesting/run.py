@@ -16,8 +16,15 @@ from flockcast.backtesting.refits import Refits
 from flockcast.backtesting.result import Backtest
 from flockcast.backtesting.window import Window, histories
 from flockcast.errors import InputError, whole_number
-from flockcast.forecasting import STANDARD, Method, Plan, make_plan, own_labels, predict
-from flockcast.forecasting.labels import key_table
+from flockcast.forecasting import (
+    STANDARD,
+    Method,
+    Plan,
+    make_plan,
+    own_labels,
+    predict,
+    total_levels,
+)
 from flockcast.forecasting.plan import listed
 from flockcast.grouping import Grouping, group
 from flockcast.panel import Panel, as_panel
@@ -88,9 +95,7 @@ def backtest(
     columns = 1 + (len(plan.methods) + 1) * (1 + 2 * len(plan.level))
     need = 8 * len(panel) * plan.h * len(spans) * columns
     require(need, "Keeping this backtest's forecasts", "Lower n_windows or the horizon.")
-    levels = () if totals is None else tuple(dict.fromkeys([*map(listed, listed(totals)), ()]))
-    for keys in levels:
-        key_table(panel, keys)
+    levels = total_levels(panel, totals)
     labels = None if groups is None else own_labels(panel, groups)
     refits = Refits(panel, grouping | {"season_length": season_length})
 

@@ -83,9 +83,11 @@ def compare(method: str, against: str, ours: Loss, theirs: Loss, step_size: int)
 def _margin(by_series: np.ndarray, by_date: np.ndarray, origins: np.ndarray) -> float:
     from scipy.special import stdtrit
 
-    spread, freedom = _between_windows(by_date.sum(axis=1), origins, by_date.shape[1])
+    dated, echo = _between_dates(by_date)
+    shared = _window_correlation(origins, by_date.shape[1], echo)
+    spread, freedom = _between_windows(by_date.sum(axis=1), shared)
     passing, lasting = _between_series(by_series)
-    floor = np.sqrt(max(passing, _between_dates(by_date)))
+    floor = np.sqrt(max(passing, dated))
     error = max(np.sqrt(spread), floor)
     # Student's t on three windows is exact but wide, because their spread is so poorly known. The
     # floor is known well, so the part of the error that it explains gets more degrees of freedom.
@@ -93,12 +95,16 @@ def _margin(by_series: np.ndarray, by_date: np.ndarray, origins: np.ndarray) -> 
     return float(np.hypot(strict * (error - floor) + eased * floor, 2 * np.sqrt(lasting)))
 
 
-def _between_windows(sums: np.ndarray, origins: np.ndarray, h: int) -> tuple[float, float]:
-    """The variance of the total of the windows' `sums`, and its degrees of freedom.
+def _window_correlation(origins: np.ndarray, h: int, echo: float) -> np.ndarray:
+    """Windows move together if they share dates, or if a date's shock echoes into the next."""
+    gaps, lags = np.abs(origins[:, None] - origins), np.arange(1 - h, h)
+    distinct = np.unique(gaps)
+    covariance = echo ** np.abs(distinct[:, None] + lags) @ (h - np.abs(lags))
+    return covariance[np.searchsorted(distinct, gaps)] / covariance[0]
 
-    Windows that overlap count as correlated by the share of their dates that they have in common.
-    """
-    shared = np.clip(1 - np.abs(origins[:, None] - origins) / h, 0, None)
+
+def _between_windows(sums: np.ndarray, shared: np.ndarray) -> tuple[float, float]:
+    """The variance of the total of `sums`, which correlate as `shared`, and its freedom."""
     centred = shared - shared.mean(axis=0)
     variance = ((sums - sums.mean()) ** 2).sum() / np.trace(centred)
     return variance * shared.sum(), np.trace(centred) ** 2 / np.trace(centred @ centred)
@@ -111,14 +117,15 @@ def _between_series(cells: np.ndarray) -> tuple[float, float]:
     return passing, max(0.0, (own.sum(axis=0) ** 2).sum() - passing)
 
 
-def _between_dates(cells: np.ndarray) -> float:
-    """Variance from shocks to single dates, raised where neighbouring dates move together."""
+def _between_dates(cells: np.ndarray) -> tuple[float, float]:
+    """Variance from shocks to dates, and the echo: how far neighbouring dates move together."""
     n_windows, h = cells.shape
     shocks = cells - cells.mean(axis=1, keepdims=True)
     shocks -= shocks.mean(axis=0)  # a pattern over the horizon that every window repeats is no luck
     power = (shocks**2).sum()
     if not power:
-        return 0.0
+        return 0.0, 0.0
     # Removing each window's mean lowers the autocorrelation by about 1/h.
     echo = np.clip((shocks[:, 1:] * shocks[:, :-1]).sum() / power + 1 / h, 0, _MOST_PERSISTENCE)
-    return power * n_windows * h / ((n_windows - 1) * (h - 1)) * (1 + echo) / (1 - echo)
+    independent = power * n_windows * h / ((n_windows - 1) * (h - 1))
+    return independent * (1 + echo) / (1 - echo), echo

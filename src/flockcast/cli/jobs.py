@@ -94,7 +94,7 @@ def _grouped(panel: Panel, options: Options, terminal: Terminal) -> tuple[Groupi
     with terminal.stage("Grouping"):
         if state is None:
             grouping = fc.group(panel, **options)
-            tables, lines, save = _group_tables(grouping), [], None
+            tables, lines, save = grouping.tables(), [], None
         else:
             update = update_state(state, panel, refit=refit, save=False, **options)
             grouping, tables = update.grouping, update.tables()
@@ -106,10 +106,6 @@ def _grouped(panel: Panel, options: Options, terminal: Terminal) -> tuple[Groupi
         f"{certificate}. Their mean similarity to the exemplars is {grouping.coverage:.3f}."
     )
     return grouping, Done(tables, grouping.to_html, largest, [opening, *lines], save=save)
-
-
-def _group_tables(grouping: Grouping) -> dict[str, pd.DataFrame]:
-    return StateUpdate(grouping, grouping.action, None, Path()).tables()
 
 
 def _on_state(update: StateUpdate) -> list[str]:
@@ -145,10 +141,10 @@ def forecast(panel: Panel, options: Options, terminal: Terminal) -> Done:
     with terminal.stage("Forecasting"):
         ahead = fc.forecast(panel, **options)
         tables = {"forecasts": ahead}
-        if getattr(ahead, "totals", None) is not None:
+        if ahead.totals is not None:
             tables["totals"] = ahead.totals
         if ahead.grouping is not None:
-            tables |= grouped.tables if grouped else _group_tables(ahead.grouping)
+            tables |= grouped.tables if grouped else ahead.grouping.tables()
     sums = pd.DataFrame(ahead).groupby("ds")[list(ahead.methods)].sum()
     shown = sums.set_axis(sums.index.map(show_time)).add_prefix("total ").reset_index()
     lines = [
