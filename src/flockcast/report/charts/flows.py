@@ -37,7 +37,7 @@ def group_flows(flows: pd.DataFrame) -> Chart | None:
     size = np.maximum(np.bincount(source, value, room), np.bincount(target, value, room))
     used = np.flatnonzero(size)
     x = np.linspace(0.01, 0.99, len(cutoffs))
-    stayed, moved = theme.tinted(theme.SKY, 0.28), theme.tinted(theme.VERMILION, 0.6)
+    stayed, moved = theme.tinted(theme.SKY, 0.28), theme.tinted(theme.ORANGE, 0.55)
     trace = {
         "type": "sankey",
         "arrangement": "fixed",

@@ -16,6 +16,7 @@ from flockcast.report.charts.forecasts import Outlook, forecasts
 from flockcast.report.content import (
     Advice,
     Answer,
+    Block,
     Card,
     Catalogue,
     Column,
@@ -45,7 +46,7 @@ def summary(result: Backtest) -> Summary:
     tests = f"{count(len(result.cutoffs), 'test window')} of {count(result.h, period)}"
     blocks = [
         Advice("What to use", verdict.advice, answers),
-        _standings(result) if len(result.methods) > 1 else None,
+        _standings(result) if result.standings["change"].count() > 1 else None,
         evidence.scores(result),
     ]
     return Summary(
@@ -62,7 +63,7 @@ def page(result: Backtest) -> Page:
         "group": membership.catalogue(gains),
     }
     sections = [
-        evidence.over_time(result),
+        evidence.over_time(result) if result.scores["rmsse"].count() else None,
         evidence.where_it_helps(result, by_group),
         evidence.calibration(result),
         membership.section(catalogues["group"], gains, "These are from the latest window. "),
@@ -155,14 +156,22 @@ def _stability(result: Backtest) -> Section:
         Column("Settled", churn["converged"], wording.yes_no),
         Column("Sweeps", churn["n_iter"], wording.whole),
     ]
-    caption = "A refit keeps its groups unless the data clearly says otherwise. Grey figures show "
-    caption += "what starting afresh each time would have given."
-    return Section(
-        "Stability",
-        "Do the groups hold still?",
-        "Dashboards and plans built on a group depend on its being there after the next refit.",
-        [Table("Churn between refits", columns, caption), group_flows(result.flows)],
+    caption = (
+        "A refit keeps its groups unless the data clearly says otherwise. Grey figures show what "
+        "starting afresh each time would have given."
     )
+    intro = "Dashboards and plans that are built on a group need it to outlast a refit."
+    if len(refits := churn[churn["refitted"] & churn["moved"].notna()]):
+        latest = refits.iloc[-1]
+        intro += (
+            f" At the last one, {wording.percent(latest['moved'])} of series changed group, and "
+            f"{wording.percent(latest['exemplar_churn'])} of exemplars were replaced."
+        )
+    blocks: list[Block | None] = [
+        Table("Churn between refits", columns, caption),
+        group_flows(result.flows),
+    ]
+    return Section("Stability", "Do the groups hold still?", intro, blocks)
 
 
 def _worst(result: Backtest, listed: Catalogue) -> Section | None:

@@ -108,7 +108,7 @@ def bias(result: Backtest) -> Chart:
         [method_label(method) for method in table["method"]],
         table["bias"],
         {"Forecast too little": theme.PURPLE, "Forecast too much": theme.ORANGE},
-        "How far all forecasts together were from all actuals.",
+        "All forecasts together against all actuals. Plus is too high.",
     )
 
 
@@ -132,7 +132,8 @@ def calibration(result: Backtest) -> Section:
         "Forecasts that run high build up stock, and those that run low lose sales. "
         "Safety stock relies on intervals that are as wide as they should be."
     )
-    return Section("Bias", "Bias and intervals", intro, [bias(result), coverage])
+    chart = bias(result) if result.scores["bias"].count() else None
+    return Section("Bias", "Bias and intervals", intro, [chart, coverage])
 
 
 def _methods(result: Backtest, table: pd.DataFrame) -> Column:

@@ -62,7 +62,9 @@ def _summary(result: Grouping, membership: Membership, table: Table | None) -> S
     if sizes.empty:
         return Summary("Groups", scope, "No series could be grouped.", [notes])
     fall = "falls" if sizes.sum() == 1 else "fall"
-    headline = f"{sizes.sum():,} series {fall} into {count(len(sizes), 'group')}, by how they move."
+    headline = f"{sizes.sum():,} series {fall} into {count(len(sizes), 'group')}."
+    if len(sizes) > 1:
+        headline += f" The largest holds {wording.share(sizes.max() / sizes.sum())} of them."
     figures = [
         Figure(
             wording.whole(sizes.median()),

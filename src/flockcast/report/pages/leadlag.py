@@ -135,7 +135,8 @@ def _edge_columns(result: LeadLag) -> list[Column]:
 def _edge_table(result: LeadLag) -> Table | None:
     if result.edges.empty:
         return None
-    return Table("The leads, surest first", _edge_columns(result), total=len(result.edges))
+    caption = "A surprise is a move that a series’ own past and its season did not foretell."
+    return Table("The leads, surest first", _edge_columns(result), caption, total=len(result.edges))
 
 
 def _pairs(result: LeadLag) -> Catalogue:

@@ -162,7 +162,7 @@ class Membership:
             for at in np.flatnonzero(common & several):
                 group, code, share = groups[at], codes[at], shares[at]
                 trait = f"{wording.share(share)} {key} {wording.shortened(str(values[code]), 40)}"
-                found[group].append((-share, trait))
+                found[group].append((overall[code] - share, trait))  # the least expected first
         return [", ".join(trait for _, trait in sorted(traits)[:2]) for traits in found]
 
 

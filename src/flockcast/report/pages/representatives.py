@@ -92,8 +92,7 @@ def _comparison(result: Representatives) -> Figures:
         Figure(wording.score(own[1]), "These picks", "mean similarity of a series to its pick")
     ]
     figures += [
-        Figure(wording.score(coverage), name, f"if the {result.count:,} were picked that way")
-        for name, coverage in others
+        Figure(wording.score(coverage), name, "with as many picks") for name, coverage in others
     ]
     return Figures(figures)
 

@@ -43,7 +43,7 @@ function draw(plot) {
     Object.assign(layout.xaxis, { nticks: 4, tickangle: 0, title: {} });
     Object.assign(layout.yaxis, { nticks: 4, title: {} });
   }
-  Plotly.newPlot(plot, traces, layout, { displayModeBar: false, showTips: false });
+  plot.drawing = Plotly.newPlot(plot, traces, layout, { displayModeBar: false, showTips: false });
 }
 
 const plots = document.querySelectorAll("main .plot");

@@ -46,7 +46,7 @@ function openEntry(kind, name) {
   const catalogue = data.catalogues[kind];
   const row = catalogue.rows.get(name);
   const body = document.getElementById("detail-body");
-  body.querySelectorAll(".plot").forEach((plot) => Plotly.purge(plot));
+  body.querySelectorAll(".plot").forEach((plot) => plot.drawing?.then(Plotly.purge));
   body.replaceChildren();
   document.getElementById("detail-kind").textContent = kind;
   document.getElementById("detail-title").textContent = titleOf(kind, name);
