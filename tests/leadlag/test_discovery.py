@@ -103,6 +103,18 @@ def test_a_chain_is_seen_through_leads_that_are_spread_over_several_lags():
     assert routes(values)[1] == {(0, 2): 1}
 
 
+def test_a_lead_that_is_spread_is_reported_at_its_centre():
+    values = np.random.default_rng(0).standard_normal((2, 3000))
+    values[1] += np.convolve(values[0], [0, 0, 0, 0.5, 0.4, 0.4, 0.4, 0.5])[:3000]
+    assert found(fc.lead_lag(values, 10)) == {(0, 1, 5)}
+
+
+def test_a_lead_between_heavy_tailed_walks_is_found():
+    shocks = np.random.default_rng(0).standard_t(2, (20, 400))
+    shocks[1, 4:] += 0.6 * shocks[0, :-4]
+    assert found(fc.lead_lag(shocks.cumsum(axis=1), 8)) == {(0, 1, 4)}
+
+
 def test_followers_of_one_leader_are_explained_by_it():
     values = np.random.default_rng(0).standard_normal((3, 1500))
     values[1, 1:] += values[0, :-1]

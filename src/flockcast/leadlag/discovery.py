@@ -9,7 +9,7 @@ import pandas as pd
 
 from flockcast.errors import InputError, whole_number
 from flockcast.leadlag.between import group_labels, sum_between
-from flockcast.leadlag.evidence import FEWEST_SHARED, halves
+from flockcast.leadlag.evidence import FEWEST_SHARED, measure
 from flockcast.leadlag.result import LeadLag
 from flockcast.leadlag.routes import LINKS, explain
 from flockcast.leadlag.search import Discoveries, search
@@ -96,7 +96,8 @@ def _checked_lag(panel: Panel, max_lag: int | None) -> int:
 def _edges(found: Discoveries, surprises: Surprises, ids: pd.Index, max_lag: int) -> pd.DataFrame:
     leads = found.leads
     parts = [leads[rows] for rows in spans(len(leads), 2**14)] or [leads]
-    split = np.vstack(list(map_threads(halves, parts, surprises.causal, surprises.known)))
+    # This also settles each lead's lag and correlation, which all that follows reads.
+    split = np.vstack(list(map_threads(measure, parts, surprises, max_lag)))
     link, via = explain(leads, surprises, max_lag)
     # Integer ids would turn into floats beside a missing value.
     nullable = ids.to_series().convert_dtypes().array if ids.dtype.kind in "iub" else ids.array

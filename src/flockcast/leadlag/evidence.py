@@ -6,7 +6,10 @@ from flockcast.leadlag.surprises import Surprises
 from flockcast.runtime.jit import REORDER, kernel
 
 FEWEST_SHARED = 16
-_NEAR = 12
+# The shifts that count as short, and the score that keeps a lag in the run around a peak.
+_NEAR, _IN_RUN = 12, 3.0
+# An overlap with less than this share of a series' usual variance is discounted.
+_QUIET = 0.4
 
 # `score` is in standard errors.
 LEAD = np.dtype(
@@ -30,7 +33,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.float64:
 
 @kernel(fastmath=REORDER)
 def _agreement(a: np.ndarray, has_a: np.ndarray, b: np.ndarray, has_b: np.ndarray) -> tuple:
-    """Correlation, shared periods, and how far shared volatility inflates the first's variance."""
+    """Correlation, shared periods, and how far uneven volatility inflates the first's variance."""
     ab = aa = bb = aabb = count = np.float32(0)
     for t in range(len(a)):
         product = a[t] * b[t]
@@ -44,7 +47,9 @@ def _agreement(a: np.ndarray, has_a: np.ndarray, b: np.ndarray, has_b: np.ndarra
         return 0.0, shared, 1.0
     r = max(-1.0, min(1.0, ab / np.sqrt(scale)))
     # Normal variables give 1 + 2r². A few spikes that coincide give far more.
-    return r, shared, max(1.0, aabb * shared / scale / (1 + 2 * r * r))
+    swell = max(1.0, aabb * shared / scale / (1 + 2 * r * r))
+    # Where a sparse series' spikes all lie outside the overlap, only its fitted trend is compared.
+    return r, shared, swell * max(1.0, _QUIET * shared / min(aa, bb))
 
 
 @kernel
@@ -83,7 +88,7 @@ def _dependence(surprises: Surprises, i: int, k: int, lag: int, products: float)
 
     It is measured on surrogates: the same two series at shifts where the lead cannot show.
     """
-    causal, _, known, power, spent = surprises
+    _, causal, _, known, power, spent = surprises
     # Parseval's sum gives the squared correlations at every circular shift at once.
     own = products**2 / (_dot(known[i], known[i]) * _dot(known[k], known[k]))
     everywhere = _dot(power[i], power[k]) - own
@@ -144,13 +149,36 @@ def best_leads(
 
 
 @kernel
-def halves(leads: np.ndarray, causal: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """(leads, 2, 2): the correlation and its score in each half of a pair's shared history."""
+def _middle_lag(surprises: Surprises, i: int, k: int, peak: int, sign: float, most: int) -> int:
+    """The centre of the run of clear lags around `peak`. A lead that is spread has a flat top."""
+    total = moment = 0.0
+    for step in (1, -1):
+        lag = peak if step == 1 else peak - 1
+        while 1 <= lag <= most:
+            r, shared, _ = _at_lag(surprises.aligned, surprises.known, i, k, lag)
+            if lag != peak and sign * r * np.sqrt(shared) < _IN_RUN:
+                break
+            total, moment, lag = total + r * r, moment + lag * r * r, lag + step
+    return round(moment / total) if total else peak
+
+
+@kernel
+def measure(leads: np.ndarray, surprises: Surprises, max_lag: int) -> np.ndarray:
+    """Settle the lag and correlation of `leads`, in place, and split each pair's shared history.
+
+    Gives (leads, 2, 2): for each half, the correlation and its score.
+    """
+    whole, known = surprises.whole, surprises.known
     out = np.empty((len(leads), 2, 2))
     for e, lead in enumerate(leads):
-        end = causal.shape[1] - lead.lag
-        a, has_a = causal[lead.leader, :end], known[lead.leader, :end]
-        b, has_b = causal[lead.follower, lead.lag :], known[lead.follower, lead.lag :]
+        i, k = lead.leader, lead.follower
+        lead.lag = _middle_lag(surprises, i, k, lead.lag, np.sign(lead.correlation), max_lag)
+        r = _at_lag(whole, known, i, k, lead.lag)[0]
+        if r / lead.correlation > 0.5:  # otherwise a few unrelated surprises have drowned it
+            lead.correlation = r
+
+        end = whole.shape[1] - lead.lag
+        a, has_a, b, has_b = whole[i, :end], known[i, :end], whole[k, -end:], known[k, -end:]
         remaining, middle = _dot(has_a, has_b) / 2, 0
         while remaining > 0:
             remaining -= has_a[middle] * has_b[middle]
@@ -164,7 +192,7 @@ def halves(leads: np.ndarray, causal: np.ndarray, known: np.ndarray) -> np.ndarr
 
 @kernel
 def carried(
-    leads: np.ndarray, thirds: np.ndarray, causal: np.ndarray, known: np.ndarray, max_lag: int
+    leads: np.ndarray, thirds: np.ndarray, whole: np.ndarray, known: np.ndarray, max_lag: int
 ) -> np.ndarray:
     """How much of each lead's correlation passes through a third series, at any lag of it.
 
@@ -173,6 +201,6 @@ def carried(
     out = np.zeros(len(leads))
     for e, lead in enumerate(leads):
         for lag in range(1, max_lag + 1):
-            into = _at_lag(causal, known, lead.leader, thirds[e], lead.lag - lag)[0]
-            out[e] += into * _at_lag(causal, known, thirds[e], lead.follower, lag)[0]
+            into = _at_lag(whole, known, lead.leader, thirds[e], lead.lag - lag)[0]
+            out[e] += into * _at_lag(whole, known, thirds[e], lead.follower, lag)[0]
     return out

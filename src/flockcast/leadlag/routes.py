@@ -15,7 +15,7 @@ _BLOCK = 2**12
 def _shares(
     part: slice, leads: np.ndarray, thirds: np.ndarray, surprises: Surprises, max_lag: int
 ) -> np.ndarray:
-    through = carried(leads[part], thirds[part], surprises.causal, surprises.known, max_lag)
+    through = carried(leads[part], thirds[part], surprises.whole, surprises.known, max_lag)
     return through / leads["correlation"][part]
 
 
@@ -31,7 +31,7 @@ def explain(leads: np.ndarray, surprises: Surprises, max_lag: int) -> tuple[np.n
     size = np.abs(leads["correlation"])
 
     def pair_key(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.minimum(one, other) * len(surprises.causal) + np.maximum(one, other)
+        return np.minimum(one, other) * len(surprises.whole) + np.maximum(one, other)
 
     keys = pair_key(leader, follower)
     by_pair = np.argsort(keys)

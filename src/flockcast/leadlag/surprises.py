@@ -11,21 +11,24 @@ from flockcast.runtime.blocks import map_blocks
 
 _MOST_ORDER = 8
 _SAMPLE_CELLS, _FEWEST_SAMPLED = 2**17, 8
+# A multiple of a quantile of the deviations: 3.5 standard deviations of a normal variable.
+_CAP, _USUAL = 1.5, 0.98
 # In mean absolute deviations: 3.2 standard deviations of a normal variable.
-_CAP = 4.0
+_TAME = 4.0
 # Steps replace levels when they are this much smaller: a lag-one correlation above 0.75.
 _STEP_RATIO = 0.7
 # What is left of a series that its season explains wholly, as a share of its spread.
 _NOTHING_LEFT = 1e-7
-# The log-likelihood by which the log scale must win.
-_LOG_EVIDENCE = 2.0
+# The log scale needs this skewness, and must win by this log-likelihood.
+_SKEWED, _LOG_EVIDENCE = 1.0, 2.0
 
 
 class Surprises(NamedTuple):
-    """One row a series. `causal` and `aligned` have variance 1 where known, and are 0 elsewhere."""
+    """One row a series. The first three have variance 1 where known, and are 0 elsewhere."""
 
-    causal: np.ndarray  # float32 (n, T) one-step errors
-    aligned: np.ndarray  # float32 (n, T) the same, with the filter's own delay undone
+    whole: np.ndarray  # float32 (n, T) one-step errors, for measuring a lead
+    causal: np.ndarray  # float32 (n, T) the same with the largest capped, for testing it
+    aligned: np.ndarray  # float32 (n, T) capped too, with the filter's own delay undone
     known: np.ndarray  # float32 (n, T) 1 or 0
     power: np.ndarray  # float32 (n, T // 2 + 1) the periodogram, scaled for Parseval's sum
     spent: np.ndarray  # float64 (n,) the share of the values that went on fitting seasons
@@ -35,14 +38,29 @@ def _centred(rows: np.ndarray) -> np.ndarray:
     return rows - moments(rows)[1][:, None]
 
 
+def _quantile(rows: np.ndarray, share: float) -> np.ndarray:
+    """(n, 1) of the known values. NumPy's nanquantile would loop over the rows in Python."""
+    places = (share * ((~np.isnan(rows)).sum(axis=1, keepdims=True) - 1)).astype(np.intp)
+    return np.take_along_axis(np.sort(rows), places, axis=1)
+
+
 def _capped(rows: np.ndarray) -> np.ndarray:
-    """Centred, with outliers pulled in. Unlike ranks, this leaves sums of patterns additive."""
-    count = np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True), 1)
-    for _ in range(3):  # the first scale is itself inflated by the outliers
-        rows = _centred(rows)
-        reach = _CAP * np.nansum(np.abs(rows), axis=1, keepdims=True) / count
-        rows = np.clip(rows, -reach, reach)
-    return _centred(rows)
+    """Centred, with rare outliers pulled in.
+
+    Large moves that recur are kept whole, as ranks would not keep them: they may be the signal.
+    """
+    rows = rows - _quantile(rows, 0.5)
+    reach = _CAP * _quantile(np.abs(rows), _USUAL)
+    reach[reach < _NOTHING_LEFT] = np.inf  # in a sparse series the rare values are all there is
+    return _centred(np.clip(rows, -reach, reach))
+
+
+def _tamed(residuals: np.ndarray) -> np.ndarray:
+    """Standardized, and capped harder, so that no test rests on a few large surprises."""
+    count, _, spread, deviations = moments(residuals)
+    # In a sparse series a lower cap would leave only the filters' echoes of its spikes.
+    reach = np.maximum(_TAME * np.abs(deviations).sum(axis=1) / np.maximum(count, 1), 2 * spread)
+    return _standardized(np.clip(_centred(residuals), -reach[:, None], reach[:, None]))
 
 
 def _detrended(rows: np.ndarray) -> np.ndarray:
@@ -52,7 +70,7 @@ def _detrended(rows: np.ndarray) -> np.ndarray:
 
 
 def _rescaled(values: np.ndarray) -> np.ndarray:
-    """Variance 1, and on a log scale for the series whose swings grow with their level."""
+    """Variance 1, and on a log scale for skewed series whose swings grow with their level."""
     count, level, spread, _ = moments(values)
     values = values / np.where(spread > ROUNDING * np.abs(level), spread, np.nan)[:, None]
     lowest = np.fmin.reduce(values, axis=1, keepdims=True)
@@ -61,7 +79,10 @@ def _rescaled(values: np.ndarray) -> np.ndarray:
     # The likelihoods of the steps on each scale, made comparable by the geometric mean.
     plain, logged = (np.nansum(np.abs(np.diff(rows)), axis=1) for rows in (values, logs))
     gain = np.nansum(logs, axis=1) + count * np.log((logged + 1e-300) / (plain + 1e-300))
-    values = np.where((lowest >= 0) & (gain < -_LOG_EVIDENCE)[:, None], logs, values)
+    scores = _standardized(values)
+    skewed = (scores * scores * scores).sum(axis=1) > _SKEWED * count
+    better = skewed & (gain < -_LOG_EVIDENCE)
+    values = np.where((lowest >= 0) & better[:, None], logs, values)
     return np.where(np.isnan(values), np.nan, _standardized(values))
 
 
@@ -87,24 +108,24 @@ def _standardized(rows: np.ndarray) -> np.ndarray:
     return deviations / np.where(spread > 0, spread, 1)[:, None]
 
 
-def _aligned(causal: np.ndarray, coefficients: np.ndarray, stepped: np.ndarray) -> np.ndarray:
+def _aligned(errors: np.ndarray, coefficients: np.ndarray, stepped: np.ndarray) -> np.ndarray:
     """Undo each filter's phase. Two series filtered differently would otherwise seem apart."""
-    n_periods = causal.shape[1]
+    n_periods = errors.shape[1]
     size = 1 << (n_periods + 4 * _MOST_ORDER).bit_length()
-    response = np.fft.rfft(np.hstack([np.ones((len(causal), 1)), -coefficients]), size)
+    response = np.fft.rfft(np.hstack([np.ones((len(errors), 1)), -coefficients]), size)
     response[stepped] *= np.fft.rfft([1.0, -1.0], size)
-    turned = np.fft.rfft(causal, size) * np.exp(-1j * np.angle(response))
+    turned = np.fft.rfft(errors, size) * np.exp(-1j * np.angle(response))
     return np.fft.irfft(turned, size)[:, :n_periods]
 
 
 def _whiten(values: np.ndarray, periods: list[float]) -> Surprises:
     adjusted, stepped, fitted = _adjusted(values, periods)
     residuals, coefficients = innovations(adjusted, _MOST_ORDER)
-    known, causal = ~np.isnan(residuals), _standardized(residuals)
-    aligned = _standardized(np.where(known, _aligned(causal, coefficients, stepped), np.nan))
+    known, whole, causal = ~np.isnan(residuals), _standardized(residuals), _tamed(residuals)
+    aligned = _tamed(np.where(known, _aligned(whole, coefficients, stepped), np.nan))
     count, n_periods = np.maximum(known.sum(axis=1), 1), values.shape[1]
     power = np.abs(np.fft.rfft(causal)) ** 2 * np.sqrt(2 / n_periods) / count[:, None]
-    singles = (array.astype(np.float32) for array in (causal, aligned, known, power))
+    singles = (array.astype(np.float32) for array in (whole, causal, aligned, known, power))
     return Surprises._make([*singles, np.minimum(fitted / count, 0.9)])
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from flockcast.errors import whole_number
-from flockcast.runtime.cluster import check_client, connect, map_cluster  # noqa: F401
+from flockcast.runtime.cluster import check_client, map_cluster
 
 Result = TypeVar("Result")
 

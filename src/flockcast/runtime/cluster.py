@@ -176,6 +176,6 @@ def map_cluster(client: Any, function: Callable[[Any], Any], blocks: Sequence[An
             tries += 1
             if tries == _TRIES or isinstance(error.__cause__, TimeoutError):
                 raise InputError(
-                    f"The Dask cluster cannot finish the work: {error}. Check that it has workers, "
+                    "The Dask cluster loses or refuses the work. Check that it has workers, "
                     "and that they have enough memory and the same packages as this machine."
                 ) from error
