@@ -53,6 +53,12 @@ def test_rows_of_another_array_are_not_taken_for_the_training_rows():
     assert placed["similarity"].max() < 0.99
 
 
+def test_sparse_rows_that_share_an_exemplars_number_are_not_taken_for_it():
+    first, second = np.random.default_rng(0).random((2, 30, 100)) < 0.4
+    placed = group_quietly(first.astype(float)).assign(second.astype(float))
+    assert placed["similarity"].max() < 0.6
+
+
 def test_an_array_as_long_as_the_calendar_takes_its_dates(groups):
     assert groups.assign(NEW.to_numpy().T)["group"].tolist() == expected(groups)
 

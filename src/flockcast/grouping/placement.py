@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _SURROGATES = 300
 _CHANCE_LEVEL = 0.95
+_SAME_SERIES = 0.8  # of an exemplar's values must be unrevised, or its id now means another series
 
 
 class Placement(NamedTuple):
@@ -87,9 +88,9 @@ def assign(grouping: "Grouping", panel: Panel) -> Placement:
     held[known] = grouping.partition.labels[rows[known]]
 
     own = panel.ids.get_indexer(grouping.exemplars)
-    shared = np.abs(demand[own] * stored.exemplar_values) > 0
-    agreed = shared & np.isclose(demand[own], stored.exemplar_values)
-    own[2 * agreed.sum(axis=1) < shared.sum(axis=1)] = -1  # a namesake; revisions are allowed
+    telling = np.abs(demand[own]) + np.abs(stored.exemplar_values) > 0  # both known, not both 0
+    agreed = telling & np.isclose(demand[own], stored.exemplar_values)
+    own[agreed.sum(axis=1) < _SAME_SERIES * telling.sum(axis=1)] = -1
     held[own[own >= 0]] = np.flatnonzero(own >= 0)
 
     exemplar_values, later = stored.exemplar_values, panel.calendar.dates > dates[-1]
@@ -127,17 +128,11 @@ def _place(
     own: np.ndarray,
 ) -> Placement:
     """Series keep a `held` label or take the nearest. `own` gives each exemplar's row, or -1."""
-    settings, count, categories = grouping.settings, grouping.n_groups, None
-    if settings.by:
-        names = settings.category_names(panel)
-        leading = names[own] if (own >= 0).all() else grouping.snapshot.exemplar_categories
-        categories = pd.factorize(np.append(leading, names))[0]
-    settings = settings.for_ids(grouping.exemplars.append(panel.ids))
-    season = settings.season(panel.calendar)
-    values = np.vstack([exemplar_values, demand])
-    problem = Problem.of(values, settings, season, categories)
-
-    # The exemplars come first, and those with nothing to show on these dates have dropped out.
+    count, problem = (
+        grouping.n_groups,
+        _joint_problem(grouping, panel, demand, exemplar_values, own),
+    )
+    # Exemplars with nothing to show on these dates have dropped out.
     usable = problem.rows[problem.rows < count]
     if not len(usable):
         raise InputError(
@@ -146,27 +141,30 @@ def _place(
         )
     exemplars, place_of = np.arange(len(usable)), np.full(count + 1, -1)
     place_of[usable] = exemplars
-    labels = place_of[np.append(np.arange(count), held)[problem.rows]]
+    held = np.append(np.arange(count), held)[problem.rows]
+    labels = place_of[held]
     scores = problem.to_exemplars(labels, exemplars)
+    # An exemplar stays in its group, both as stored and as a series of the panel.
+    leaders = np.flatnonzero((own >= 0) & (place_of[:-1] >= 0))
+    rows = count + own[leaders]
+    scores[np.isin(problem.rows, np.append(usable, rows))] = 0.0
     if len(free := np.flatnonzero(np.isinf(scores))):
         places, best = problem.nearest(free, exemplars)
         labels[free], scores[free] = places[:, 0], best[:, 0]
-    labels[exemplars] = exemplars
 
     found = Partition.of(problem, Choice(exemplars, labels, scores))
-    fit, by_chance = np.full(len(values), np.nan), np.zeros(len(values), bool)
+    fit, by_chance = np.full(len(found.labels), np.nan), np.zeros(len(found.labels), bool)
     known = ~np.isnan(problem.series)
     shared = (known & known[labels]).sum(axis=1)
-    fit[problem.rows], chance = _fit(problem, labels, exemplar_values[usable], settings, season)
+    fit[problem.rows], chance = _fit(
+        problem, labels, exemplar_values[usable], grouping.settings, panel.calendar
+    )
     # Chance matches are stronger on a shorter overlap, as its square root.
     by_chance[problem.rows] = fit[problem.rows] * np.sqrt(shared / known.shape[1]) < chance
 
     reasons = problem.reasons.copy()
-    strangers = np.append(np.arange(count), held)[problem.rows] < 0
-    reasons[problem.rows[strangers & (shared < FEWEST_POINTS)]] = "too few dates in common"
+    reasons[problem.rows[(held < 0) & (shared < FEWEST_POINTS)]] = "too few dates in common"
     reasons[problem.rows[np.isinf(scores)]] = "no group in its category"
-    leaders = np.flatnonzero((own >= 0) & (place_of[:-1] >= 0))
-    rows = count + own[leaders]
     found.similarity[rows], found.lags[rows] = found.similarity[leaders], 0
     fit[rows], by_chance[rows] = 1.0, False
 
@@ -177,12 +175,29 @@ def _place(
     return Placement(*(column[count:] for column in columns))
 
 
+def _joint_problem(
+    grouping: "Grouping",
+    panel: Panel,
+    demand: np.ndarray,
+    exemplar_values: np.ndarray,
+    own: np.ndarray,
+) -> Problem:
+    """The exemplars, and after them the panel's series, as one set to compare within."""
+    settings, categories = grouping.settings.for_ids(grouping.exemplars.append(panel.ids)), None
+    if settings.by:
+        names = settings.category_names(panel)
+        leading = names[own] if (own >= 0).all() else grouping.snapshot.exemplar_categories
+        categories = pd.factorize(np.append(leading, names))[0]
+    values = np.vstack([exemplar_values, demand])
+    return Problem.of(values, settings, settings.season(panel.calendar), categories)
+
+
 def _fit(
     problem: Problem,
     labels: np.ndarray,
     exemplar_values: np.ndarray,
     settings: GroupSettings,
-    season: int,
+    calendar: Calendar,
 ) -> tuple[np.ndarray, float]:
     """Each series' fit from 0 to 1, and the fit that the best exemplar rarely gives to noise."""
     rng, exemplars = np.random.default_rng(0), np.arange(len(exemplar_values))
@@ -193,7 +208,7 @@ def _fit(
     else:
         models = exemplar_values[np.resize(rng.permutation(exemplars), _SURROGATES)]
         noise = np.array([rng.choice(row[~np.isnan(row)], len(row)) for row in models])
-        scaling = settings.preprocessing.fit(noise, season)
+        scaling = settings.preprocessing.fit(noise, settings.season(calendar))
         series = scaling.transform(noise)[scaling.usable]
         table = problem.similarity.between(series, problem.series[exemplars])
         unrelated = typical(table)

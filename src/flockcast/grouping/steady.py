@@ -69,7 +69,9 @@ def _standard_errors(problem: Problem, exemplars: np.ndarray, best: np.ndarray) 
     unrelated = typical(table)
     span = table.max(initial=max(unrelated, typical(problem.to_themselves(columns)))) - unrelated
     r = np.clip((best - unrelated) / max(span, 1e-12), 0, 1)
-    return span * (1 - r**2) / np.sqrt(problem.series.shape[1])
+    # A short series' similarities are discounted, and so is their noise.
+    known = (~np.isnan(problem.series)).mean(axis=1)
+    return span * (1 - r**2) * np.sqrt(known / problem.series.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +110,8 @@ class _Refit:
         kept = np.isfinite(scores) & (columns != everyone[:, None])
         rows, columns = np.nonzero(kept)[0], columns[kept]
         leaving = (home[rows] >= 0) & (columns != home[rows])
-        errors = _standard_errors(
-            problem, plain.exemplars, np.where(kept, scores, -np.inf).max(axis=1)
-        )
+        best = np.where(kept, scores, -np.inf).max(axis=1)
+        errors = _standard_errors(problem, plain.exemplars, best)
         parts = labels, sitting, candidates, (rows, columns), scores[kept], leaving, errors
         return cls(problem, settings, plain, *parts)
 
@@ -126,10 +127,8 @@ class _Refit:
         from scipy.sparse import csr_matrix
 
         problem, count = self.problem, len(self.plain.exemplars)
-        table = csr_matrix(
-            (self.offers - margin * self.errors[self.cells[0]] * self.leaving, self.cells),
-            (len(problem),) * 2,
-        )
+        offers = self.offers - margin * self.errors[self.cells[0]] * self.leaving
+        table = csr_matrix((offers, self.cells), (len(problem), len(problem)))
         barred = np.setdiff1d(np.arange(len(problem)), self.candidates)
         solver = Solver.over(replace(problem, barred=barred), table)
         charges = margin * self.errors
