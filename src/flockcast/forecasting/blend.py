@@ -34,7 +34,10 @@ def blend_weights(products: list[np.ndarray], prior: np.ndarray, examples: int) 
     gram, departures = np.mean(products, axis=0), np.eye(len(prior)) - prior[:, None]
     strays = np.einsum("ak,ab,bk->k", departures, gram, departures)
     pull = (_PULL + strays) * (1 + 100 / examples)
-    return simplex_minimum(gram + np.diag(pull), pull * prior, prior)
+    first = simplex_minimum(gram + np.diag(pull), pull * prior, prior)
+    # Evidence is as strong as the errors that remain are small.
+    pull *= max(first @ gram @ first, 0.01) ** 2
+    return simplex_minimum(gram + np.diag(pull), pull * prior, first)
 
 
 def simplex_minimum(curvature: np.ndarray, slope: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from flockcast.forecasting.ridge import (
     Moments,
     Penalties,
     group_sums,
+    joined,
     kept,
     nested_fit,
     ridge,
@@ -52,7 +53,10 @@ def covariate_factors(task: Task, history: History, pooling: Pooling) -> np.ndar
             left = known * (target - ridge(gram, moment, 5.0).transpose(0, 2, 1) @ x)[:, 0]
             parts.append(Moments(gram, moment, left))
             noises.append(np.square(left).sum(axis=1) / known.sum(axis=1) + 1e-3)
-        (gram, moment, errors), noise = Moments.join(parts), np.concatenate(noises)[:, None, None]
+        (gram, moment, errors), noise = (
+            Moments(*joined(parts)),
+            np.concatenate(noises)[:, None, None],
+        )
         noise = (noise + np.median(noise)) / 2 if pooling.pooled else noise
         moments = Moments(gram / noise, moment / noise, errors)
         beta = nested_fit(moments, _PENALTIES, pooled=pooling.pooled, labels=labels)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import easter
 
+from flockcast.forecasting.filters import other_turns
 from flockcast.panel.calendar import DAY
 
 # Days from Easter Sunday: the run-up, the weekend itself and the week after.
@@ -32,6 +33,14 @@ class Cycle:
     decay: float
     closes_after: int
     drivers: np.ndarray
+
+    def others(self, x: np.ndarray) -> np.ndarray:
+        """For each period, past or to come, the decayed sum of `x` at its other turns."""
+        return other_turns(x, self.position, self.decay, True)
+
+    def latest(self, x: np.ndarray) -> np.ndarray:
+        """The same for earlier turns alone, with the last few counting for far more."""
+        return other_turns(x, self.position, self.decay**5, False)
 
     def cut(self, span: slice) -> "Cycle":
         return replace(self, position=self.position[span], drivers=self.drivers[:, span])
@@ -83,7 +92,7 @@ def _fine_cycles(
     """Daily and finer data. Positions follow the wall clock, so a clock change shifts nothing."""
     day = wall.normalize()
     slot = np.minimum(np.asarray((wall - day) / DAY * per_day + 1e-6, np.int64), per_day - 1)
-    weekdays = 5 if per_day == 1 and len(wall) > 7 and wall.dayofweek.max() < 5 else 7
+    weekdays = 5 if per_day == 1 and len(wall) > 7 and wall.day_of_week.max() < 5 else 7
     week, year = weekdays * per_day, round(weekdays * 52.18 * per_day)
     month = year // 12
 
@@ -94,10 +103,13 @@ def _fine_cycles(
     if m > 1 and per_day > 1:
         cycles.append(_cycle(slot, per_day, turn=per_day, decay=0.95, closes_after=7))
     if m > 1:
-        cycles.append(_cycle(by_day(wall.dayofweek), week, turn=week, decay=0.97, closes_after=3))
+        cycles.append(_cycle(by_day(wall.day_of_week), week, turn=week, decay=0.97, closes_after=3))
     if m not in (1, per_day, week) and abs(m - year) > 2 * per_day:
         cycles.append(_season(np.arange(len(wall)) % m, m))
     within = (per_day // 4,) if per_day >= 8 else ()
+    if m > 1:
+        blurs = (*within, 3 * per_day)
+        cycles.append(_cycle(by_day(wall.day - 1), month, blurs, turn=3 * month, decay=0.95))
     if holidays is not None:
         named = [_holiday_numbers(holidays, day + k * DAY, day + (k + 1) * DAY) for k in (0, 1, -1)]
         near = np.select([number >= 0 for number in named], [0, 1, 2], -1)
@@ -106,8 +118,6 @@ def _fine_cycles(
         cycles.append(_cycle(by_day(near), month, within, turn=0, decay=0.97))
         cycles.append(_cycle(by_day(which), month, within, turn=0, closes_after=1))
     if m > 1:
-        blurs = (*within, 3 * per_day)
-        cycles.append(_cycle(by_day(wall.day - 1), month, blurs, turn=3 * month, decay=0.95))
         date = by_day((wall.month - 1) * 31 + wall.day - 1)
         cycles.append(_cycle(date, year, (*within, week, 4 * week), turn=year, closes_after=2))
     return tuple(cycles)
@@ -138,7 +148,7 @@ def _drivers(starts: pd.DatetimeIndex, ends: pd.DatetimeIndex, days: float) -> n
     sundays = pd.DatetimeIndex([easter(year) for year in range(every[0].year, every[-1].year + 1)])
     since = np.asarray((every - sundays[every.year - every[0].year]).days)
     weekly = days < 28
-    phase = np.asarray((every.day - 1) / every.days_in_month if weekly else every.dayofweek / 7)
+    phase = np.asarray((every.day - 1) / every.days_in_month if weekly else every.day_of_week / 7)
     daily = [wave(2 * np.pi * k * phase) for k in (1, 2) for wave in (np.sin, np.cos)]
     daily += [(since >= first) & (since <= last) for first, last in _EASTER_SPELLS]
     daily += [] if weekly else [np.ones(len(every))]  # leap days

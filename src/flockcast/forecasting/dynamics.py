@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flockcast.forecasting.factors import Adjusted
+from flockcast.forecasting.history import tolerance
 from flockcast.forecasting.inputs import Inputs, Origins
 from flockcast.forecasting.pooling import Pooling
-from flockcast.forecasting.ridge import Moments, Penalties, nested_fit, row_blocks
+from flockcast.forecasting.ridge import Moments, Penalties, joined, nested_fit, row_blocks
 
 _PENALTIES = Penalties(panel=10, group=np.inf, series=600, alone=20)
 _LEADER_PENALTY = 20
 _LEAST_SEEN = 6
 _OUTLIER = 1.5
+_UNKNOWN_VARIANCE = 0.25  # errors of half the level, when no series is long enough to say
 _MOST_STEPS = 14
 _MODEL_ROWS = 200_000
 
@@ -29,6 +31,26 @@ class _Examples(NamedTuple):
     change: np.ndarray  # (series, steps, periods): what followed each origin, 0 if unknown
     known: np.ndarray  # the same shape
     weight: np.ndarray  # (series, periods)
+    evidence: np.ndarray  # (series, steps): the weight of the known changes
+
+
+class _Ends(NamedTuple):
+    """Each series' last origin, then sums over its examples, shaped (series, steps)."""
+
+    x: np.ndarray
+    base: np.ndarray
+    scale: np.ndarray
+    seen: np.ndarray
+    squares: np.ndarray
+    evidence: np.ndarray
+    shortfall: np.ndarray  # the root of all origins' weight over the evidence
+
+    @classmethod
+    def of(cls, examples: _Examples) -> "_Ends":
+        origins, change, _, weight, evidence = examples
+        x, (base, scale, seen) = origins.x[:, :, -1].copy(), (a[:, -1:].copy() for a in origins[1:])
+        shortfall = np.sqrt((weight.sum(axis=1, keepdims=True) + 1) / (evidence + 1))
+        return cls(x, base, scale, seen, _weighted_sums(change**2, weight), evidence, shortfall)
 
 
 def fitted_steps(h: int) -> np.ndarray:
@@ -46,61 +68,68 @@ def direct(
     steps, blocks = fitted_steps(h), row_blocks(adjusted.y.shape)
     parts, ends, samples = [], [], []
     for rows in blocks:
-        examples = _examples(inputs.of(rows), adjusted, rows, steps, m)
-        (x, base, scale, _), change, known, weight = examples
-        evidence = (known @ weight[..., None])[..., 0]
-        change = _capped(change, weight, evidence, sparsity[rows])
-        gram, moment, errors = Moments.of(x, change, weight, change.mean(axis=1))
-        # One Gram matrix serves every step. Far steps have fewer examples, which shrinks their
-        # coefficients; half of that is undone.
-        short = np.sqrt((weight.sum(axis=1, keepdims=True) + 1) / (evidence + 1))[:, None]
-        parts.append(Moments(gram, moment * short, errors))
-        squares = (np.square(change) @ weight[..., None])[..., 0]
-        ends.append(
-            (x[:, :, -1].copy(), base[:, -1:].copy(), scale[:, -1:].copy(), squares, evidence)
-        )
+        examples = _examples(inputs.of(rows), adjusted, rows, steps, m, sparsity[rows])
+        ends.append(end := _Ends.of(examples))
+        origins, change, _, weight, _ = examples
+        gram, moment, errors = Moments.of(origins.x, change, weight, change.mean(axis=1))
+        parts.append(Moments(gram, moment * end.shortfall[:, None], errors))
         if model is not None:
-            samples.append(_sample(examples._replace(change=change), steps, len(blocks)))
-    last, base, scale, squares, evidence = (np.concatenate(c) for c in zip(*ends, strict=True))
-    moments = Moments.join(parts)
-    series = np.full(last.shape[1], _PENALTIES.series)
+            samples.append(_sample(examples, steps, len(blocks)))
+    moments, end = Moments(*joined(parts)), _Ends(*joined(ends))
+    series = np.full(end.x.shape[1], _PENALTIES.series)
     series[len(series) - inputs.from_leader :] = _LEADER_PENALTY
     beta = nested_fit(moments, _PENALTIES._replace(series=series), pooled=pooling.pooled)
-    change = np.einsum("np,npk->nk", last, beta)
-    if samples and len(table := np.concatenate(samples)) >= 20:
-        change = _by_model(model, table, last, steps)
     explained = np.einsum("npk,npk->nk", beta, 2 * moments.moment - moments.gram @ beta)
-    variance = (np.maximum(squares - explained, 0.05 * squares) + 2) / (evidence + 2)
-    spread = np.sqrt(np.maximum.accumulate(variance, axis=1))
+    # One Gram matrix serves every step, so far steps, with fewer examples, come out shrunk. Half of
+    # that is undone above, and the rest as far as the changes are predictable, as on a clean trend.
+    predictable = (explained / (end.squares + 1)).clip(0, 1)
+    change = np.einsum("np,npk->nk", end.x, beta) * end.shortfall ** (predictable**2)
+    if samples and len(table := np.concatenate(samples)) >= 20:
+        change = _by_model(model, table, end.x, steps)
     between = np.array([np.interp(np.arange(1, h + 1), steps, row) for row in np.eye(len(steps))])
-    return Path(base + scale * (change @ between), scale * (spread @ between))
+    spread = _spread(end, predictable, steps)
+    return Path(end.base + end.scale * (change @ between), spread @ between)
+
+
+def _spread(end: _Ends, predictable: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The size of each step's errors. A short series takes the panel's, relative to its level."""
+    left = end.squares * (1 - predictable).clip(0.05)
+    variance = (left + 2 * (0.95 + 0.05 * steps)) / (end.evidence + 2)
+    variance = end.scale**2 * np.maximum.accumulate(variance, axis=1)
+    seasoned = end.seen[:, 0] >= _LEAST_SEEN
+    usual = np.median(variance[seasoned], axis=0) if seasoned.any() else _UNKNOWN_VARIANCE
+    return np.sqrt(variance + usual * 0.5 ** ((end.seen - 1) / 2) * (end.seen < 24))
 
 
 def _examples(
-    origins: Origins, adjusted: Adjusted, rows: slice, steps: np.ndarray, m: int
+    origins: Origins,
+    adjusted: Adjusted,
+    rows: slice,
+    steps: np.ndarray,
+    m: int,
+    sparsity: np.ndarray,
 ) -> _Examples:
-    y, weight = adjusted.y[rows], adjusted.weight[rows]
+    y, trust = adjusted.y[rows], adjusted.weight[rows]
     n, length = y.shape
     change, known = np.zeros((2, n, len(steps), length), np.float32)
     for place, step in enumerate(steps[steps < length]):
-        change[:, place, :-step], known[:, place, :-step] = y[:, step:], weight[:, step:]
+        change[:, place, :-step], known[:, place, :-step] = y[:, step:], trust[:, step:]
     change -= origins.base[:, None]
     change *= known
     change /= origins.scale[:, None]
     half_life = np.maximum(max(12, 2 * m), origins.seen[:, -1:] / 4)
-    recency = np.exp2(-np.arange(length - 1, -1, -1, dtype=np.float32) / half_life)
-    return _Examples(
-        origins, change, known, recency * ((weight > 0) & (origins.seen >= _LEAST_SEEN))
-    )
+    weight = np.exp2(-np.arange(length - 1, -1, -1, dtype=np.float32) / half_life)
+    weight *= (trust > 0) & (origins.seen >= _LEAST_SEEN)
+    evidence = _weighted_sums(known, weight)
+    # One-off spikes are capped, by the usual size of each step's change.
+    usual = 1.25 * _weighted_sums(np.abs(change), weight) / (evidence + 1e-9)
+    cap = (tolerance(_OUTLIER, sparsity) * np.maximum(usual, 1))[..., None]
+    np.minimum(np.maximum(change, -cap, out=change), cap, out=change)
+    return _Examples(origins, change, known, weight, evidence)
 
 
-def _capped(
-    change: np.ndarray, weight: np.ndarray, evidence: np.ndarray, sparsity: np.ndarray
-) -> np.ndarray:
-    """Limit one-off spikes. Not for sparse counts, whose spikes are most of their demand."""
-    usual = 1.25 * (np.abs(change) @ weight[..., None])[..., 0] / (evidence + 1e-9)
-    cap = (_OUTLIER * np.maximum(usual, 1) * (1 + 10 * sparsity))[..., None]
-    return np.minimum(np.maximum(change, -cap, out=change), cap, out=change)
+def _weighted_sums(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    return (values @ weight[..., None])[..., 0]
 
 
 def _sample(examples: _Examples, steps: np.ndarray, blocks: int) -> np.ndarray:

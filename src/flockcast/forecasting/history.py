@@ -6,7 +6,7 @@ import numpy as np
 
 from flockcast.forecasting.cycles import Cycle
 from flockcast.forecasting.filters import centred_mean, other_turns
-from flockcast.forecasting.ridge import row_blocks
+from flockcast.forecasting.ridge import joined, row_blocks
 from flockcast.forecasting.task import Task
 
 # A position is closed if its run of zeros had less than this chance of happening anyway.
@@ -18,7 +18,7 @@ class History:
     """`y` is float32 (series, T), near 1 in size, and 0 where `known` is 0.
 
     `sparsity` runs from 0 for a series with no zeros to 1 for one with a fifth or more.
-    Columns shaped (series, 1) and `closed`, shaped (series, h), undo the preparation.
+    The other columns, shaped (series, 1), and `closed`, shaped (series, h), undo the preparation.
     """
 
     y: np.ndarray
@@ -27,6 +27,7 @@ class History:
     unit: np.ndarray
     shift: np.ndarray
     floor: np.ndarray
+    ceiling: np.ndarray
     closed: np.ndarray
 
     @classmethod
@@ -34,11 +35,18 @@ class History:
         """With `pooled`, a day on which the whole panel stops is closed for every series."""
         shut = _panel_closures(task) if pooled else np.zeros(task.y.shape[1] + task.h, bool)
         parts = [_prepare(task.y[rows], task.cycles, shut) for rows in row_blocks(task.y.shape)]
-        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        return cls(*joined(parts))
 
     def restore(self, ahead: np.ndarray) -> np.ndarray:
         """Forecasts of `y`, shaped (series, h), in the units of the data."""
-        return np.where(self.closed, 0.0, np.maximum(ahead * self.unit - self.shift, self.floor))
+        return np.where(
+            self.closed, 0.0, (ahead * self.unit - self.shift).clip(self.floor, self.ceiling)
+        )
+
+
+def tolerance(limit: float, sparsity: np.ndarray) -> np.ndarray:
+    """An outlier limit, all but lifted for sparse counts, whose spikes are most of their demand."""
+    return limit * (1 + 10 * sparsity)
 
 
 def _prepare(y: np.ndarray, cycles: tuple[Cycle, ...], shut: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -50,13 +58,17 @@ def _prepare(y: np.ndarray, cycles: tuple[Cycle, ...], shut: np.ndarray) -> tupl
     count = known.sum(axis=1, keepdims=True)
     zeros = ((y == 0) & known).sum(axis=1, keepdims=True) / count
     negative = (y < 0).sum(axis=1, keepdims=True) / count
+    least = y.min(axis=1, keepdims=True, where=known, initial=np.inf)
+    most = y.max(axis=1, keepdims=True, where=known, initial=-np.inf)
+    constant = (least == most) & (count >= 6)
+    floor = np.where(constant, least, np.where(least < 0, -np.inf, 0.0))
     # Far above zero a ratio acts like a difference. A few returns among sales need no such lift.
-    shift = np.where(negative > 0.05, 4 * np.abs(y).max(axis=1, keepdims=True), 0.0)
+    shift = np.where(negative > 0.05, 4 * np.maximum(most, -least), 0.0)
     y += shift * known
     unit = np.abs(y).sum(axis=1, keepdims=True) / count
     y /= np.where(unit > 0, unit, 1)
     floats = (values.astype(np.float32) for values in (y, known, np.minimum(5 * zeros, 1)))
-    return *floats, unit, shift, np.where(negative > 0, -np.inf, 0.0), closed[:, length:]
+    return *floats, unit, shift, floor, np.where(constant, most, np.inf), closed[:, length:]
 
 
 def _closures(

@@ -8,7 +8,7 @@ from flockcast.forecasting.dynamics import direct
 from flockcast.forecasting.factors import Adjusted, fit_factors
 from flockcast.forecasting.history import History
 from flockcast.forecasting.pooling import Pooling
-from flockcast.forecasting.smoothing import holt_winters, theta
+from flockcast.forecasting.smoothing import holt_winters, theta, trend_share
 from flockcast.forecasting.task import Task
 
 
@@ -30,7 +30,7 @@ def ingredients(task: Task, pooling: Pooling, model: Any = None) -> Ingredients:
     path = direct(adjusted, history.sparsity, m, pooling, model if pooling.pooled else None)
     forecasts = {
         "regression": path.mean * future,
-        "theta": theta(y, weight, task.h) * future,
+        "theta": theta(y, weight, task.h, share=trend_share(y, weight)) * future,
         "damped": holt_winters(y, weight, task.h) * future,
     }
     if pooling.is_one_pool:

@@ -62,11 +62,13 @@ class Inputs:
         recent, overall = running_means(surprise**2, weight * (seen > 1), _NOISE_SPEEDS).swapaxes(
             0, 1
         )
-        steady = np.sqrt(recent[:, -1:] + 0.3 * overall[:, -1:]) + 1e-5
+        steady = np.sqrt(recent[:, -1:] + 0.3 * overall[:, -1:]) + 1e-6
         # A sparse count's noise follows its level. Scaling its past by today's noise would favour
         # the series that went on to sell little, and forecast them all low.
-        size = y.sum(axis=1, keepdims=True) / np.maximum((y > 0).sum(axis=1, keepdims=True), 1)
-        so_far = np.sqrt(0.5 * (recent + overall) + size**2 * (0.03 + 0.3 / (seen + 1))) + 1e-5
+        size = np.abs(y).sum(axis=1, keepdims=True) / np.maximum((y != 0).sum(axis=1), 1)[:, None]
+        level = np.abs(0.25 * base + 0.75 * means[:, -1]) + 0.1 * size
+        dispersion = overall[:, -1:] / (np.abs(means[:, -1, -1:]) + 1e-6)
+        so_far = np.sqrt(level * (dispersion + 0.01 * size)) + 1e-6
         scale = steady + sparsity * (so_far - steady)
         x = np.empty((len(y), len(_SPEEDS) + 1, y.shape[1]), np.float32)
         x[:, :-2] = (means[:, 1:] - base[:, None]) / scale[:, None]
@@ -74,8 +76,14 @@ class Inputs:
         usual = (
             np.sqrt(np.einsum("nt,nt->n", height * known, height)[:, None] / seen[:, -1:]) + 1e-6
         )
-        # Two ways to drift: in step with the noise, and in step with the level.
-        x[:, -2], x[:, -1] = height / usual ** (1 - sparsity), height.clip(-30, 30) / 10
+        # Two ways to drift: in step with the noise, and in step with the level. For sparse counts
+        # the second is the variance, which makes the fitted sales add up to the actual ones.
+        x[:, -2] = height / usual ** (1 - sparsity)
+        x[:, -1] = (1 - sparsity) * height.clip(-30, 30) / 10 + sparsity * 2 * so_far / (
+            size + 1e-6
+        )
+        if not self.pooling.pooled:  # a few sales cannot show a drift
+            x[:, -2:] *= 1 - sparsity[:, None]
         return Origins(x, base, scale, seen)
 
     def _votes(self, own: Origins, rows: slice) -> np.ndarray:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flockcast.forecasting.ridge import joined
+
 _BIN_ERRORS = 400  # errors that a band of steps or a class of series should have to itself
-_OWN_ERRORS = 40  # errors at which a series' own record counts as much as the pool's
+_OWN_ERRORS = 150  # errors at which a series' own record counts as much as the pool's
 _NORMAL_ERRORS = 15  # errors at which the record counts as much as the normal curve
 _UNTESTED = 1.25  # a model's errors on its own training data flatter it
 
@@ -29,12 +31,12 @@ def bounds(
     their shape by how noisy a forecast is for its size, since small counts err mostly upwards.
     """
     n, h = forecast.shape
-    rows, steps, noisiness, errors, mirrored = _errors(records)
+    rows, steps, noisiness, errors, centred = _errors(records)
     size = np.minimum(np.abs(errors), 5 * np.abs(errors).mean() if len(errors) else 0) + 1e-9
     by_step = _relative(size, steps, h, _BIN_ERRORS)
     by_series = _relative(size / by_step[steps], rows, n, _OWN_ERRORS)
     unit = by_series[:, None] * by_step
-    scaled = np.stack([errors, mirrored]) / unit[rows, steps]
+    scaled = np.stack([errors, centred]) / unit[rows, steps]
 
     classes = int(np.clip(len(errors) // _BIN_ERRORS, 1, 8))
     edges = np.quantile(noisiness, np.arange(1, classes) / classes) if classes > 1 else np.empty(0)
@@ -60,19 +62,19 @@ def _noisiness(forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
 
 
 def _errors(records: list[Record]) -> list[np.ndarray]:
-    """Row, step, noisiness and standardized error of every known value, then its mirror image."""
+    """Row, step, noisiness and standardized error of every known value, then that recentred."""
     parts = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0), np.empty(0))]
     for rows, actual, forecast, spread in records:
         known = np.isfinite(actual) & (spread > 0)
         places, steps = np.nonzero(known)
         if len(places):
             errors = (actual - forecast)[known] / spread[known]
-            # What the whole panel missed by in one window is as likely to go the other way.
+            # What the whole panel missed by in one window need not happen again.
             limit = 10 * np.quantile(np.abs(errors), 0.9)
-            mirrored = errors - 2 * errors.clip(-limit, limit).mean()
+            centred = errors - errors.clip(-limit, limit).mean()
             noisiness = _noisiness(forecast, spread)[known]
-            parts.append((rows[places], steps, noisiness, errors, mirrored))
-    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+            parts.append((rows[places], steps, noisiness, errors, centred))
+    return joined(parts)
 
 
 def _relative(size: np.ndarray, labels: np.ndarray, count: int, doubt: float) -> np.ndarray:

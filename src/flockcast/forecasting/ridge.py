@@ -1,6 +1,6 @@
 """Regression at three levels: the panel's coefficients, a step for a group, a step for a series."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple, TypeVar
 
@@ -39,9 +39,10 @@ class Moments(NamedTuple):
         gram, moment = weighted @ x.transpose(0, 2, 1), weighted @ y.transpose(0, 2, 1)
         return cls(gram, moment, np.sqrt(weight) * errors)
 
-    @classmethod
-    def join(cls, parts: list["Moments"]) -> "Moments":
-        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+def joined(blocks: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    """Each array of the blocks' tuples, end to end."""
+    return [np.concatenate(column) for column in zip(*blocks, strict=True)]
 
 
 def row_blocks(shape: tuple[int, ...]) -> list[slice]:
@@ -77,6 +78,10 @@ def nested_fit(
     gram, moment, _ = moments
     beta = np.zeros_like(moment)
     if pooled:
+        # A series with next to no noise would outvote all the others.
+        information = np.einsum("npp->n", gram)[:, None, None] + 1e-20
+        say = np.minimum(1, 5 * np.median(information) / information)
+        moments = Moments(gram * say, moment * say, moments.errors * np.sqrt(say[:, 0]))
         beta += _shared_step(moments, beta, np.zeros(len(gram), np.int64), penalties.panel)
     if labels is not None:
         beta += _shared_step(moments, beta, labels, penalties.group)

@@ -5,166 +5,128 @@ in the other turns of the cycle. No input contains its own target. So noise that
 series look alike, and put them in one group, earns the group no trust.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from flockcast.forecasting.cycles import Cycle
-from flockcast.forecasting.filters import centred_mean, other_turns
-from flockcast.forecasting.history import History
+from flockcast.forecasting.filters import centred_mean
+from flockcast.forecasting.history import History, tolerance
 from flockcast.forecasting.pooling import Pooling
-from flockcast.forecasting.ridge import Moments, Penalties, add_rows, kept, nested_fit, row_blocks
+from flockcast.forecasting.ratios import PLAUSIBLE, Ratios
+from flockcast.forecasting.ridge import (
+    Moments,
+    Penalties,
+    add_rows,
+    joined,
+    kept,
+    nested_fit,
+    row_blocks,
+)
 
 _SHAPES = Penalties(panel=5, group=25, series=25, alone=3)
 _DRIVERS = Penalties(panel=50, group=100, series=100, alone=50)
+_ROUNDS = 2
 _OUTLIER = 2.0
 _LEAST_FACTOR = 0.03
-
-
-@dataclass(frozen=True)
-class _Ratios:
-    """Each period over its level, less 1, and how much that says. Variances are (series, 1)."""
-
-    ratio: np.ndarray
-    weight: np.ndarray
-    variance: np.ndarray  # of the ratios
-    noise: np.ndarray  # of what the season leaves
-
-    def votes(self, rows: slice, panel: np.ndarray) -> np.ndarray:
-        """What `rows` add to their group's shape and its weight: the less noisy, the more."""
-        weight = self.weight[rows] * (1 - 0.9 * self.noise[rows] / self.variance[rows]).clip(0.1)
-        shape = weight * (self.ratio[rows] - panel) / np.sqrt(self.variance[rows])
-        return np.stack([shape, weight], axis=1)
 
 
 def seasonal_factors(
     history: History, earlier: np.ndarray, cycle: Cycle, pooling: Pooling
 ) -> np.ndarray:
     """`earlier` factors, shaped (series, T + h), times those of one more cycle."""
-    length = history.y.shape[1]
-    recency = 0.5 ** (np.arange(length, 0, -1, dtype=np.float32) / max(5 * cycle.width, 60))
-    recency *= cycle.position[:length] >= 0
-    factors, ratios = earlier, None
+    season, ratios = np.ones_like(earlier), None
     # Each round's level is free of the last one's season. That matters near a history's ends.
-    for _ in range(2):
-        ratios = _ratios(history, earlier, factors, cycle, recency, ratios)
-        factors = earlier * _fit(ratios, cycle, pooling, recency, factors / earlier)
-    return factors
+    for _ in range(_ROUNDS):
+        ratios = Ratios.of(history, earlier, season, cycle, pooling.pooled, ratios)
+        _refit(season, ratios, history.sparsity, cycle, pooling)
+    return np.multiply(season, earlier, out=season)
 
 
-def _ratios(
-    history: History,
-    earlier: np.ndarray,
-    factors: np.ndarray,
-    cycle: Cycle,
-    recency: np.ndarray,
-    before: _Ratios | None,
-) -> _Ratios:
-    length = history.y.shape[1]
-    ratio, weight = np.empty_like(history.y), np.empty_like(history.y)
-    noise = np.empty((len(ratio), 1), np.float32)
-    for rows in row_blocks(ratio.shape):
-        y, known = history.y[rows], history.known[rows]
-        given, fitted = earlier[rows, :length], factors[rows, :length]
-        level = centred_mean(y, cycle.width) / (centred_mean(known * fitted, cycle.width) + 1e-9)
-        # A ratio says little where few periods set the level, or where little was expected.
-        trust = known * (1.5 * centred_mean(known, cycle.width)).clip(0, 1)
-        trust *= (2 * level).clip(0, 1) * given.clip(0, 1)
-        expected = level.clip(1e-6) * given
-        ratio[rows], weight[rows] = y / expected - 1, trust
-        trust *= recency
-        left = ratio[rows] + 1 - fitted / given
-        prior, count = (1e-4, 1e-3) if before is None else (before.noise[rows], 1)
-        squares = np.einsum("nt,nt,nt->n", trust, left, left)[:, None]
-        noise[rows] = (squares + prior) / (trust.sum(axis=1, keepdims=True) + count) + 1e-8
-    return _Ratios(ratio, weight, noise if before is None else before.variance, noise)
-
-
-def _fit(
-    ratios: _Ratios, cycle: Cycle, pooling: Pooling, recency: np.ndarray, season: np.ndarray
-) -> np.ndarray:
-    """The cycle's factors, given the last round's `season`, which tells outliers apart."""
-    length, blocks = len(recency), row_blocks(season.shape)
-    inputs = kept(_Inputs(ratios, cycle, pooling).of, season.shape)
-    parts = []
+def _refit(
+    season: np.ndarray, ratios: Ratios, sparsity: np.ndarray, cycle: Cycle, pooling: Pooling
+) -> None:
+    """Replace `season` in place. Its present values tell the outliers apart."""
+    length, blocks = len(ratios.recency), row_blocks(season.shape)
+    inputs, parts = kept(_Inputs(ratios, cycle, pooling).of, season.shape), []
     for rows in blocks:
         ratio, noise = ratios.ratio[rows], ratios.noise[rows]
         left = ratio + 1 - season[rows, :length]
-        weight = ratios.weight[rows] * recency / noise
-        weight /= np.maximum(1, np.abs(left) / (_OUTLIER * np.sqrt(noise)))
+        weight = ratios.weight[rows] * ratios.recency / noise
+        weight /= np.maximum(1, np.abs(left) / (tolerance(_OUTLIER, sparsity[rows]) * noise**0.5))
         parts.append(Moments.of(inputs(rows)[:, :, :length], ratio[:, None], weight, left))
-    moments = Moments.join(parts)
-    counts = [moments.gram.shape[1] - len(cycle.drivers), len(cycle.drivers)]
-    penalties = Penalties(
-        *(np.repeat(np.array(pair), counts) for pair in zip(_SHAPES, _DRIVERS, strict=True))
-    )
+    moments = Moments(*joined(parts))
+    shapes = np.arange(moments.gram.shape[1])[::-1] >= len(cycle.drivers)
+    penalties = Penalties(*(np.where(shapes, a, b) for a, b in zip(_SHAPES, _DRIVERS, strict=True)))
     beta = nested_fit(moments, penalties, pooled=pooling.pooled, labels=pooling.labels)
     for rows in blocks:
         season[rows] = 1 + (beta[rows].transpose(0, 2, 1) @ inputs(rows))[:, 0]
-    return season.clip(_LEAST_FACTOR, out=season)
+    season.clip(_LEAST_FACTOR, out=season)
 
 
 class _Inputs:
-    """The regression's inputs for a block of series, shaped (series, inputs, T + h)."""
+    """The regression's inputs for a block of series, shaped (series, inputs, T + h).
 
-    def __init__(self, ratios: _Ratios, cycle: Cycle, pooling: Pooling) -> None:
+    The group's are departures from the panel, and the series' own are departures from both. So a
+    new product, which has no other turn, gets its group's season whole.
+    """
+
+    def __init__(self, ratios: Ratios, cycle: Cycle, pooling: Pooling) -> None:
         self.ratios, self.cycle, self.pooling = ratios, cycle, pooling
-        length, self.reach = ratios.ratio.shape[1], np.sqrt(ratios.noise)
+        length, self.reach = len(ratios.recency), np.sqrt(ratios.noise.clip(0, PLAUSIBLE))
         # The season already holds a driver's usual value, so only its departure from that is news.
-        turns = self._others(np.ones((1, length), np.float32))
-        usual = self._others(cycle.drivers[:, :length].copy()) / (turns + 1e-9)
+        turns = cycle.others(np.ones((1, length), np.float32))
+        usual = cycle.others(cycle.drivers[:, :length].copy()) / (turns + 1e-9)
         self.drivers = (cycle.drivers - usual) * (turns > 0)
         if not pooling.pooled:
             return
+        self.reach = np.sqrt(self.reach * np.median(self.reach))
         typical = np.median(ratios.noise)
-        self.reach = np.sqrt(self.reach * np.sqrt(typical))
         say = 2 * typical / (ratios.noise[:, 0] + typical)
-        total, weight = (
-            np.einsum("n,nt,nt->t", say, ratios.weight, ratios.ratio),
-            say @ ratios.weight,
-        )
-        self.panel, self.panel_views = (
-            total / (weight + 1e-9),
-            self._views(total[None], weight[None], 1),
-        )
+        total = np.einsum("n,nt,nt->t", say, ratios.weight, ratios.ratio)
+        weight = say @ ratios.weight
+        self.panel = total / (weight + 1e-9)
+        self.panel_views = self._views(total[None], weight[None], max(1, typical / PLAUSIBLE))
         self.sums = [np.zeros((g.max() + 1, 2, length), np.float32) for g in pooling.partitions]
         for rows in row_blocks(ratios.ratio.shape) if self.sums else ():
-            votes = ratios.votes(rows, self.panel)
+            votes = self._votes(rows)
             for sums, labels in zip(self.sums, pooling.partitions, strict=True):
                 add_rows(sums, votes, labels[rows])
 
     def of(self, rows: slice) -> np.ndarray:
         ratios, partitions = self.ratios, self.pooling.partitions
-        weight, variance = ratios.weight[rows], ratios.variance[rows]
-        own = self._views(weight * ratios.ratio[rows], weight, ratios.noise[rows] / variance)
-        columns = [own]
+        weight, columns = ratios.weight[rows], []
         if self.pooling.pooled:
-            own -= self.panel_views
-            columns.append(np.broadcast_to(self.panel_views, own.shape))
+            columns.append(self.panel_views.repeat(len(weight), axis=0))
         if partitions:
             mates = sum(sums[g[rows]] for sums, g in zip(self.sums, partitions, strict=True))
-            mates = mates / np.float32(len(partitions)) - ratios.votes(rows, self.panel)
-            columns.append(self._views(mates[:, 0] * np.sqrt(variance), mates[:, 1].clip(0), 0.6))
+            total, count = (mates / np.float32(len(partitions)) - self._votes(rows)).swapaxes(0, 1)
+            columns.append(self._views(total * ratios.variance[rows] ** 0.5, count.clip(0), 0.6))
+        doubt, shared = ratios.noise[rows] / ratios.signal[rows], sum(x[:, 0] for x in columns)
+        columns.append(self._views(weight * ratios.ratio[rows], weight, doubt, shared))
         return np.concatenate([*columns, self.drivers * self.reach[rows, None]], axis=1)
 
-    def _others(self, x: np.ndarray) -> np.ndarray:
-        return other_turns(x, self.cycle.position, self.cycle.decay, True)
+    def _votes(self, rows: slice) -> np.ndarray:
+        """What `rows` add to their group's shape and to its weight: the less noisy, the more."""
+        ratio, weight, variance, noise = (values[rows] for values in self.ratios[:4])
+        weight = weight * (1 - 0.9 * noise / variance).clip(0.1)
+        return np.stack([weight * (ratio - self.panel) / np.sqrt(variance), weight], axis=1)
 
     def _views(
-        self, total: np.ndarray, weight: np.ndarray, doubt: np.ndarray | float
+        self,
+        total: np.ndarray,
+        weight: np.ndarray,
+        doubt: np.ndarray | float,
+        shared: np.ndarray | float = 0,
     ) -> np.ndarray:
-        """A source's mean at the other turns, how its latest turns differ, and its blurs."""
+        """A source's mean at the other turns less `shared`, its latest turns, and its blurs."""
         cycle, doubt = self.cycle, doubt + 1e-6
-        totals, weights = self._others(total), self._others(weight)
+        totals, weights = cycle.others(total), cycle.others(weight)
         views = np.empty((len(total), 2 + len(cycle.blurs), len(cycle.position)), np.float32)
+        total, weight = cycle.latest(total), cycle.latest(weight)
+        views[:, 1] = (total - weight * totals / (weights + 1e-6)) / (weight + doubt)
+        totals -= shared * weights
         views[:, 0] = mean = totals / (weights + doubt)
-        total, weight = (
-            other_turns(x, cycle.position, cycle.decay**5, False) for x in (total, weight)
-        )
-        views[:, 1] = (total - mean * weight) / (weight + doubt)
         for place, width in enumerate(cycle.blurs, 2):
-            views[:, place] = (
-                centred_mean(totals, width) / (centred_mean(weights, width) + doubt) - mean
-            )
+            blurred = centred_mean(totals, width) / (centred_mean(weights, width) + doubt)
+            views[:, place] = blurred - mean
         views *= cycle.position >= 0
         return views

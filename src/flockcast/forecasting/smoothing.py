@@ -11,7 +11,7 @@ from flockcast.runtime.jit import REORDER, kernel
 
 _HALF_LIFE = 100  # periods over which an error's say in the choice of settings halves
 _MOST_EVIDENCE = 60.0  # errors are not independent, so no history makes one setting certain
-_TRENDS = ((0.0, 0.0), (0.03, 0.98), (0.1, 0.95), (0.3, 0.85))
+_TRENDS = ((0.0, 0.0), (0.03, 0.98), (0.1, 0.95), (0.3, 0.85), (0.2, 1.0))
 _LEVEL_GAINS = (0.01, 0.03, 0.07, 0.12, 0.2, 0.35, 0.6, 0.95)
 
 
@@ -54,17 +54,29 @@ def theta(
     h: int,
     settings: np.ndarray = LEVEL_ONLY,
     start_weight: float = 1.0,
+    share: float | np.ndarray = 0.5,
 ) -> np.ndarray:
-    """Simple smoothing with a drift of half the linear trend. Time stands still in a gap."""
+    """Simple smoothing with a drift of `share` of the linear trend. Time stands still in a gap."""
     time = np.cumsum(weight > 0, axis=1, dtype=np.float32)
     time -= time[:, -1:].copy()
     say = weight * np.exp2(time / _HALF_LIFE)
     centred = time - (say * time).sum(axis=1, keepdims=True) / say.sum(axis=1, keepdims=True)
     say *= centred
     # The constant keeps a handful of values from setting a slope.
-    drift = 0.5 * np.einsum("nt,nt->n", say, y) / (np.einsum("nt,nt->n", say, centred) + 100)
+    drift = share * np.einsum("nt,nt->n", say, y) / (np.einsum("nt,nt->n", say, centred) + 100)
     level = holt_winters(y - drift[:, None] * time, weight, h, settings, 1, start_weight)
     return level + drift[:, None] * np.arange(1, h + 1)
+
+
+def trend_share(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Theta's half of the trend, rising to all of it where the steps leave no doubt of a drift."""
+    paired = weight[:, 1:] * weight[:, :-1] * _recency(y.shape[1] - 1).astype(np.float32)
+    steps, total = np.diff(y, axis=1), paired.sum(axis=1) + 1e-6
+    mean = np.einsum("nt,nt->n", paired, steps) / total
+    steps -= mean[:, None]
+    variance = np.einsum("nt,nt,nt->n", paired, steps, steps) / total
+    evidence = np.maximum(total - 2, 0) * mean**2
+    return 0.5 + 0.5 * evidence / (evidence + 25 * variance + 1e-20)
 
 
 def tsb(
