@@ -1,7 +1,7 @@
 """Refits that change an exemplar, or a member's group, only for a clear gain.
 
-Every series pays a margin for leaving its exemplar, even to become one itself. That charges
-for a change in either direction, where a bonus for sitting exemplars would ratchet the count up.
+Every series pays a margin for leaving its exemplar, even to become one itself, and an exemplar pays
+for stepping down. The count and the coverage are held near a plain fit's, so neither can ratchet.
 """
 
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ COUNT_TOLERANCE = 0.099
 
 _WIDEST_MARGIN = 3.0  # in standard errors
 _MEMBER_SHARE = 0.5  # of that margin moves one member, which upsets less than a new exemplar
+_STEPPING_DOWN = 3.0  # margins, so that a small group's exemplar is protected too
 _HALVINGS = 5
 _OFFERS = 12  # candidate exemplars kept for each series
 _SAMPLE = 256
@@ -132,7 +133,7 @@ class _Refit:
         barred = np.setdiff1d(np.arange(len(problem)), self.candidates)
         solver = Solver.over(replace(problem, barred=barred), table)
         charges = margin * self.errors
-        charges[self.sitting[self.sitting >= 0]] = 0
+        charges[self.sitting[self.sitting >= 0]] *= -_STEPPING_DOWN
         if self.settings.n_groups is None:
             preference = self.plain.search.preference
             choice = solver.solve(preference=preference, charges=charges, bound=False)
