@@ -68,7 +68,7 @@ def result():
     panel = fc.read(sales())
     verbs = {
         "read": lambda: panel,
-        "backtest": lambda: fc.backtest(panel, h=4, level=[80]),
+        "backtest": lambda: fc.backtest(panel, h=4, level=[80], totals="<i>dept</i>"),
         "group": lambda: fc.group(panel, previous=fc.group(panel.window(0, 80).take(slice(0, 20)))),
         "represent": lambda: fc.represent(panel, count=8),
         "forecast": lambda: fc.forecast(panel, h=4, level=[80, 95]),

@@ -50,6 +50,7 @@ def test_the_backtest_opens_with_its_verdict_and_ends_with_how_to_repeat_it(resu
         "The methods compared",
         "Error by window",
         "Error by horizon",
+        "Accuracy of totals",
         "By group",
         "By <i>dept</i>",
         "Interval coverage",

@@ -55,8 +55,9 @@ def standings(table: pd.DataFrame, baseline: str) -> Chart:
         "xaxis": _CHANGE_AXIS | {"range": [left - pad, right + pad]},
         "yaxis": wrapped_axis(labels) | {"range": [len(table) - 0.6, -0.7], "showgrid": True},
     }
-    lines = " Lines are 95% intervals." if np.isfinite(low).any() else ""
-    caption = f"Change in error from the baseline.{lines}"
+    lines = ", with 95% intervals" if np.isfinite(low).any() else ""
+    caption = f"Error against the baseline{lines}."
+    caption += " Arrows are off the scale." if (change > right).any() else ""
     return Chart("The methods compared", traces, layout, caption, 70 + 46 * len(table))
 
 
@@ -84,18 +85,17 @@ def error_lines(title: str, table: pd.DataFrame, labels: Sequence[str], axis: st
         "xaxis": ticks | {"title": {"text": axis}, "labelalias": _aliases(labels)},
         "yaxis": {"title": {"text": "Error (RMSSE)"}},
     }
-    return Chart(title, traces[::-1], layout)
+    # The boldest line goes on top, since the others often coincide with it.
+    return Chart(title, sorted(traces, key=lambda trace: trace["line"]["width"]), layout)
 
 
 def _figure(row: int, change: float, edge: float, is_baseline: bool) -> dict[str, Any]:
     """The words above a method's mark."""
     text = "baseline" if is_baseline else f"<b>{wording.change(change)}</b>"
     return {
-        "text": text + (", off the scale" if change > edge else ""),
+        "text": text,
         "x": min(float(change), edge),
         "y": row,
-        "xanchor": "right" if change > edge else "center",
-        "xshift": 12 if change > edge else 0,
         "yanchor": "bottom",
         "yshift": 6,
         "showarrow": False,

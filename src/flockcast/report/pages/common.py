@@ -133,7 +133,7 @@ def closing(
         read,
         Facts("Settings", run | _flattened(settings)),
     ]
-    intro = "The same data, settings and version give the same result again."
+    intro = "What was read, and what this result was made with."
     return Section("Data", "Data notes and settings", intro, blocks)
 
 

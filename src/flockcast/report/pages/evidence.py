@@ -34,7 +34,14 @@ def scores(result: Backtest) -> Table:
         tones=table["outcome"].tolist(),
         notes=ranges,
     )
-    columns = [_methods(result, table), *([change] if others.any() else []), *_measures(table)]
+    columns = [
+        _methods(result, table),
+        *([change] if others.any() else []),
+        Column("Error", table["rmsse"], wording.score, "RMSSE"),
+        Column("Absolute error", table["mase"], wording.score, "MASE"),
+        Column("Share of volume missed", table["wape"], wording.percent, "WAPE"),
+        Column("Bias", table["bias"], wording.change, "+ is too high"),
+    ]
     caption = (
         "Lower is better. An error of 1 is as large as a series’ usual change from one period to "
         f"the next. {result.verdict.basis}"
@@ -64,10 +71,7 @@ def by_step(result: Backtest) -> Chart:
 
 
 def over_time(result: Backtest) -> Section:
-    blocks: list[Block] = [by_window(result), by_step(result)]
-    if len(totals := result.totals):
-        columns = [Column("Level", totals["level"]), _methods(result, totals), *_measures(totals)]
-        blocks.append(Table("Accuracy of totals", columns, "Forecasts summed to each level."))
+    blocks: list[Block | None] = [by_window(result), by_step(result), _totals(result)]
     intro = (
         "Each test window hid everything after a date, forecast from what was known by then, "
         "and compared that with what happened. Lower is better."
@@ -136,6 +140,20 @@ def calibration(result: Backtest) -> Section:
     return Section("Bias", "Bias and intervals", intro, [chart, coverage])
 
 
+def _totals(result: Backtest) -> Table | None:
+    if result.totals.empty:
+        return None
+    columns = [replace(_methods(result, result.standings), notes=None)]
+    for level, table in result.totals.groupby("level", sort=False):
+        table = table.set_index("method").reindex(result.standings["method"])
+        name = wording.sentence_case(str(level))
+        columns += [
+            Column(name, table["rmsse"], wording.score, "error"),
+            Column(name, table["wape"], wording.percent, "volume missed"),
+        ]
+    return Table("Accuracy of totals", columns, "Forecasts summed to each level.", folded_at=20)
+
+
 def _methods(result: Backtest, table: pd.DataFrame) -> Column:
     methods = table["method"].tolist()
     return Column(
@@ -144,15 +162,6 @@ def _methods(result: Backtest, table: pd.DataFrame) -> Column:
         tones=["strong" if method == result.verdict.use else "" for method in methods],
         notes=["" if describe(method) == method else method for method in methods],
     )
-
-
-def _measures(table: pd.DataFrame) -> list[Column]:
-    return [
-        Column("Error", table["rmsse"], wording.score, "RMSSE"),
-        Column("Absolute error", table["mase"], wording.score, "MASE"),
-        Column("Share of volume missed", table["wape"], wording.percent, "WAPE"),
-        Column("Bias", table["bias"], wording.change, "+ is too high"),
-    ]
 
 
 def _errors(result: Backtest, part: str) -> pd.DataFrame:

@@ -32,6 +32,9 @@ from flockcast.report.content import (
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
 
+_SOURCES = {"group": "pooled by group", "panel": "in one pool", "series": "each series alone"}
+_MODELS = {"damped": "Damped trend", "unseasonal": "Unseasonal regression"}
+
 
 class _Ahead:
     """A forecast's columns as (series, h) arrays, and each series' total beside its latest one."""
@@ -194,12 +197,20 @@ def _by_key(ahead: _Ahead) -> Section | None:
     return Section("Totals", "Totals by your own keys", intro, tables) if tables else None
 
 
+def _ingredient(name: str) -> str:
+    """A key of `Forecast.weights`, such as "group theta", in plain words."""
+    source, _, model = name.partition(" ")
+    return f"{_MODELS.get(model, model.capitalize())}, {_SOURCES.get(source, source)}"
+
+
 def _blend(weights: dict[str, float]) -> Section | None:
     used = sorted((item for item in weights.items() if item[1] >= 0.005), key=lambda item: -item[1])
     if len(used) < 2:
         return None
     names, shares = zip(*used, strict=True)
-    chart = bars("Share of the blend", names, shares, wording.share, "")
+    chart = bars(
+        "Share of the blend", [_ingredient(name) for name in names], shares, wording.share, ""
+    )
     intro = (
         "The forecast blends several approaches, by how each did on earlier periods. "
         "A backtest shows how far to trust it."
