@@ -26,6 +26,10 @@ def test_null_panels_rarely_show_an_edge(kind):
     assert sum(len(fc.lead_lag(*null_panel(kind, seed)).edges) > 0 for seed in range(30)) <= 3
 
 
+def test_lone_spikes_are_no_lead():
+    assert fc.lead_lag(on_calendar(np.eye(60), "h"), 12).edges.empty
+
+
 def test_factors_that_cancel_within_a_period_are_no_lead():
     rng = np.random.default_rng(0)
     factors = ar(rng.standard_normal((3, 2000)), [0, 0.7, 1])

@@ -48,7 +48,7 @@ def _agreement(a: np.ndarray, has_a: np.ndarray, b: np.ndarray, has_b: np.ndarra
     r = max(-1.0, min(1.0, ab / np.sqrt(scale)))
     # Normal variables give 1 + 2r². A few spikes that coincide give far more.
     swell = max(1.0, aabb * shared / scale / (1 + 2 * r * r))
-    # Where a sparse series' spikes all lie outside the overlap, only its fitted trend is compared.
+    # Where a sparse series' spikes all lie outside the overlap, only its filter's echo is compared.
     return r, shared, swell * max(1.0, _QUIET * shared / min(aa, bb))
 
 

@@ -15,6 +15,8 @@ _LONG, _HARMONICS = 20, 3
 _CLEAR, _CLEAR_IN_MOST, _CLEAR_IN_ONE = 2.0, 3.25, 4.0
 # Noise reaches this many times its mean power at one frequency in ten million.
 _CLEAR_WAVE = 16.0
+# A fit to noise explains one value's share of the variance for each of its few weights.
+_CLEAR_FIT = 11.0
 _FINER = 8
 
 
@@ -40,6 +42,17 @@ def _clarity(residuals: np.ndarray, period: int) -> np.ndarray:
     return products / np.sqrt(np.maximum(variance, 1e-300))
 
 
+def less_if_clear(rows: np.ndarray, fit: np.ndarray) -> np.ndarray:
+    """`rows - fit` where the fit explains more than noise could, and `rows` elsewhere.
+
+    A curve fitted to a lone spike would leave a smooth trace, and any two of those correlate.
+    """
+    rest = rows - fit
+    before, after = np.nansum(rows**2, axis=1), np.nansum(rest**2, axis=1)
+    clear = (before - after) * (~np.isnan(rows)).sum(axis=1) > _CLEAR_FIT * before
+    return np.where(clear[:, None], rest, rows)
+
+
 def _without_waves(rows: np.ndarray, period: float) -> np.ndarray:
     angles = np.outer(np.arange(rows.shape[1]), np.arange(_HARMONICS + 1)) * (2 * np.pi / period)
     waves = np.hstack([np.cos(angles), np.sin(angles[:, 1:])])
@@ -47,7 +60,7 @@ def _without_waves(rows: np.ndarray, period: float) -> np.ndarray:
     grams = ~np.isnan(rows) @ (waves[:, :, None] * waves[:, None, :]).reshape(len(waves), -1)
     grams = grams.reshape(-1, size, size) + 1e-9 * np.eye(size)  # a short series fixes few waves
     weights = np.linalg.solve(grams, (np.nan_to_num(rows) @ waves)[:, :, None])
-    return rows - weights[:, :, 0] @ waves.T
+    return less_if_clear(rows, weights[:, :, 0] @ waves.T)
 
 
 def remove_season(rows: np.ndarray, period: float) -> tuple[np.ndarray, np.ndarray]:

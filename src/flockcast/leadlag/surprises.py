@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flockcast.leadlag.autoregression import innovations
-from flockcast.leadlag.seasons import find_periods, remove_season
+from flockcast.leadlag.seasons import find_periods, less_if_clear, remove_season
 from flockcast.preprocess.scaling import ROUNDING, moments, row_blocks
 from flockcast.runtime.blocks import map_blocks
 
@@ -66,7 +66,7 @@ def _tamed(residuals: np.ndarray) -> np.ndarray:
 def _detrended(rows: np.ndarray) -> np.ndarray:
     time = _centred(np.where(np.isnan(rows), np.nan, np.arange(rows.shape[1])))
     slope = np.nansum(time * rows, axis=1) / np.maximum(np.nansum(time**2, axis=1), 1)
-    return rows - slope[:, None] * time
+    return less_if_clear(rows, slope[:, None] * time)
 
 
 def _rescaled(values: np.ndarray) -> np.ndarray:
