@@ -147,6 +147,18 @@ def test_min_size_merges_small_groups_and_leaves_the_rest():
     assert groups.upper_bound > groups.net_similarity
 
 
+def test_categories_solved_apart_give_the_same_groups(monkeypatch):
+    panel = fc.read(long_frame(WIDE, aisle=[*np.arange(39) % 3, 9]))
+    options = {"by": "aisle", "preference": 0.1, "min_size": 2, "pinned": "s020", "barred": "s001"}
+    together = group_quietly(panel, **options)
+    monkeypatch.setattr("flockcast.grouping.partition.STORED_POINTS", 10)
+    monkeypatch.setattr("flockcast.grouping.partition._PART_SIZE", 10)
+    apart = group_quietly(panel, **options)
+    assert same_partition(apart.partition.labels, together.partition.labels)
+    assert apart.net_similarity == pytest.approx(together.net_similarity, abs=1e-4)
+    assert apart.upper_bound == pytest.approx(together.upper_bound, abs=1e-2)
+
+
 def test_a_category_too_small_for_min_size_stays_one_group():
     frame = long_frame(WIDE, aisle=["a"] * 38 + [None] * 2)
     with pytest.warns(fc.GroupingWarning, match="below min_size=5"):

@@ -1,16 +1,23 @@
 """Groups as plain arrays: from a table of values to labels and exemplars."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from flockcast.grouping.problem import Problem
+from flockcast.grouping.problem import Problem, members_by_label
 from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.sizes import merge_small, rebalance, required_sizes, top_up
 from flockcast.grouping.solving import Choice, Search, Solver
+from flockcast.runtime.blocks import map_blocks
+from flockcast.runtime.progress import track
+from flockcast.solver.quantiles import table_quantile
+from flockcast.solver.streaming import STORED_POINTS
 
 # How often the exemplars of groups below min_size are barred before groups are topped up.
 _RETRIES = 6
+_PART_SIZE = 1000  # series in a batch of small categories
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +94,12 @@ def choose(problem: Problem, settings: GroupSettings, *, quick: bool = False) ->
     if len(problem) < 2:
         everyone = np.arange(len(problem))
         return Choice(everyone, everyone, np.zeros(len(problem)), Search(upper_bound=0.0))
+    if (
+        problem.categories is not None
+        and settings.n_groups is None
+        and len(problem) > STORED_POINTS
+    ):
+        return _in_parts(problem, settings, quick)
     return choose_with(Solver.of(problem, settings.n_groups or 1), settings, quick=quick)
 
 
@@ -97,14 +110,41 @@ def choose_with(solver: Solver, settings: GroupSettings, *, quick: bool = False)
         fewest, most = problem.count_limits(min_size)
         choice = solver.solve(n_groups=max(fewest, min(settings.n_groups, most)), bound=not quick)
         return choice if min_size == 1 else _without_small(choice, solver, min_size)
-    preference = settings.preference
-    if preference is None:
-        preference = solver.quantile(0.5 if settings.quantile is None else settings.quantile)
+    preference = _preference(settings, solver.quantile)
     choice = solver.solve(preference=preference, bound=not quick)
     if min_size == 1:
         return choice
     choice = rebalance(problem, merge_small(problem, choice, min_size), min_size, keep_count=False)
     return top_up(problem, choice, min_size)
+
+
+def _preference(settings: GroupSettings, quantile: Callable[[float], float]) -> float:
+    if settings.preference is not None:
+        return settings.preference
+    return quantile(0.5 if settings.quantile is None else settings.quantile)
+
+
+def _in_parts(problem: Problem, settings: GroupSettings, quick: bool) -> Choice:
+    """Categories share nothing but the preference, so they can be solved apart, and anywhere."""
+    preference = _preference(settings, partial(table_quantile, problem.source))
+    codes = problem.category_codes
+    batches = np.unique(np.cumsum(np.bincount(codes)) // _PART_SIZE, return_inverse=True)[1]
+    parts = members_by_label(batches[codes], batches[-1] + 1)
+    settings = GroupSettings(preference=preference, min_size=settings.min_size)
+    solved = map_blocks(_choose_part, [problem.among(rows) for rows in parts], settings, quick)
+    leader, similarity, searches = np.empty_like(codes), np.empty(len(codes)), []
+    for choice, rows in zip(track(solved, "Grouping categories", len(parts)), parts, strict=True):
+        leader[rows], similarity[rows] = rows[choice.exemplars[choice.labels]], choice.similarity
+        searches.append(choice.search)
+    _, converged, sweeps, bounds = zip(*searches, strict=True)
+    search = Search(preference, all(converged), max(sweeps), None if quick else sum(bounds))
+    exemplars, labels = np.unique(leader, return_inverse=True)
+    return Choice(exemplars, labels, similarity, search)
+
+
+def _choose_part(problem: Problem, settings: GroupSettings, quick: bool) -> Choice:
+    # A copy, so that what it prepares for comparing is freed when this part is done.
+    return choose_with(Solver.of(replace(problem)), settings, quick=quick)
 
 
 def _without_small(choice: Choice, solver: Solver, min_size: int) -> Choice:

@@ -83,7 +83,8 @@ class Problem:
     @cached_property
     def source(self) -> Source:
         source = self.similarity.source(self.series)
-        return source if self.categories is None else WithinCategories(source, self.categories)
+        codes = self.category_codes
+        return WithinCategories(source, codes) if (codes != codes[:1]).any() else source
 
     @property
     def category_codes(self) -> np.ndarray:
