@@ -6,7 +6,7 @@ from naive import solver as naive
 from sklearn.cluster import affinity_propagation as sklearn_solver
 
 import flockcast as fc
-from flockcast.solver import Neighbours, neighbours
+from flockcast.solver import Neighbours, messages, neighbours
 from flockcast.solver.messages import Run
 from flockcast.solver.problem import pose
 
@@ -90,3 +90,13 @@ def test_damping_rises_only_after_a_failure():
         fc.affinity_propagation(table, preference=-8, retries=0, **options)
     found = fc.affinity_propagation(table, preference=-8, **options)
     assert found.converged and found.damping > 0.5
+
+
+def test_a_run_that_is_nearly_settled_goes_on_from_where_it_was(monkeypatch):
+    table = _correlations(300, 10)
+    whole = fc.affinity_propagation(table, polish=False)
+    monkeypatch.setattr(messages, "CORNER", 0.1)
+    cut = whole.n_iter - 1
+    found = fc.affinity_propagation(table, polish=False, max_iter=cut)
+    assert found.converged and found.damping == 0.95 and found.n_iter > cut + 30
+    np.testing.assert_array_equal(found.trace[:cut], whole.trace[:cut])

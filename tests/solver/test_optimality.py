@@ -6,7 +6,7 @@ from naive import solver as naive
 from scipy import sparse
 
 import flockcast as fc
-from flockcast.solver import candidates, graph
+from flockcast.solver import Neighbours, candidates, graph
 
 
 def random_problem(seed):
@@ -124,3 +124,16 @@ def test_large_groups_are_solved_among_candidates(streamed, monkeypatch, constra
     assert found.net_similarity == pytest.approx(expected.net_similarity, rel=0.01)
     assert found.upper_bound >= expected.net_similarity - 1e-9 and found.gap < 0.1
     assert len(found.exemplars) == 4 and set(options.get("pinned", [])) <= set(found.exemplars)
+
+
+def test_a_low_preference_on_a_large_table_starts_from_a_sample(monkeypatch):
+    rows = naive.planted(900, 5)
+    table = rows @ rows.T
+    expected = fc.affinity_propagation(table, preference=-20)
+    monkeypatch.setattr(candidates, "FEWEST_POINTS", 0)
+    monkeypatch.setattr(candidates, "LARGE_GROUP", 100)
+    neighbours = Neighbours(table)
+    found = fc.affinity_propagation(neighbours, preference=-20)
+    assert neighbours.lists.length.max() < 100 and len(found.exemplars) == 5
+    assert found.net_similarity == pytest.approx(expected.net_similarity, rel=1e-3)
+    assert found.upper_bound >= expected.net_similarity * (1 - 1e-9)

@@ -12,7 +12,7 @@ from flockcast.runtime.blocks import map_blocks, spans
 from flockcast.runtime.progress import track
 from flockcast.similarity.source import Source
 from flockcast.solver.problem import Problem
-from flockcast.solver.refine import certified, polished
+from flockcast.solver.refine import certified, polished, with_loners
 from flockcast.solver.streaming import pairs_per_task
 from flockcast.solver.tables import SparseTable
 
@@ -25,9 +25,11 @@ SAMPLE_PER_GROUP = 50
 SAMPLE_LEAST = 2500
 
 
-def has_large_groups(problem: Problem) -> bool:
-    """Whether a count is asked for that leaves groups too large for the neighbour lists."""
-    large = problem.count > 0 and problem.n > max(FEWEST_POINTS, LARGE_GROUP * problem.count)
+def has_large_groups(problem: Problem, count: int) -> bool:
+    """Whether `count` groups are too large for the neighbour lists."""
+    # Without a fixed count this route gives up exact messages, so it waits for larger tables.
+    fewest = FEWEST_POINTS if problem.count else 2 * FEWEST_POINTS
+    large = problem.n > max(fewest, LARGE_GROUP * count)
     return large and not isinstance(problem.neighbours.source, SparseTable)
 
 
@@ -36,7 +38,8 @@ def refine_among_candidates(
 ) -> tuple[np.ndarray, float | None]:
     """As `refine`. Candidates are judged on seeded samples of rows, the bound on all rows."""
     n, rng = problem.n, np.random.default_rng(0)
-    new = max(NEW_LEAST, NEW_PER_GROUP * problem.count)
+    count = problem.count or int(chosen.sum())
+    new = max(NEW_LEAST, NEW_PER_GROUP * count)
     candidates = chosen.copy()
     candidates[rng.permutation(np.flatnonzero(~problem.barred))[:new]] = True
     for turn in range(ROUNDS):
@@ -45,18 +48,17 @@ def refine_among_candidates(
         standing, relaxation = certified(narrowed, *polished(narrowed, chosen), thorough=False)
         chosen, prices = standing.chosen, relaxation.prices
         if turn < ROUNDS - 1:
-            rows = np.sort(
-                rng.permutation(n)[: max(SAMPLE_LEAST, SAMPLE_PER_GROUP * problem.count)]
-            )
+            rows = np.sort(rng.permutation(n)[: max(SAMPLE_LEAST, SAMPLE_PER_GROUP * count)])
             worth = _worth(problem, prices, rows)
             worth[candidates | problem.barred] = -np.inf
             candidates = candidates | _best_overall_and_by_group(worth, standing.owner, new)
+    chosen = with_loners(problem, chosen)
     if not bound:
         return chosen, None
     worth = _worth(problem, prices, np.arange(n))
     free = np.sort(worth[~problem.pinned & ~problem.barred])[::-1]
-    taken = free[: problem.count - problem.pinned.sum()].sum() + worth[problem.pinned].sum()
-    return chosen, float(prices.sum() + taken)
+    taken = free[: problem.count - problem.pinned.sum()] if problem.count else free[free > 0]
+    return chosen, float(prices.sum() + taken.sum() + worth[problem.pinned].sum())
 
 
 def _best_overall_and_by_group(worth: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:

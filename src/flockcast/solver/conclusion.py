@@ -17,7 +17,9 @@ def conclude(problem: Problem, votes: Votes, *, polish: bool, bound: bool) -> So
     """Polish, or else take scikit-learn's last step: each group's medoid becomes its exemplar."""
     chosen = (votes.chosen | problem.pinned) & ~problem.barred
     if polish:
-        search = refine_among_candidates if has_large_groups(problem) else refine
+        # If all points passed messages, their lists are long enough whatever the groups' size.
+        large = votes.sampled and has_large_groups(problem, problem.count or int(chosen.sum()))
+        search = refine_among_candidates if large else refine
         return describe(problem, votes, *search(problem, chosen, bound))
     if problem.count:
         chosen = resize(graph_around(problem, chosen), chosen, problem.count)

@@ -70,7 +70,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):
         cluster_centers_: Their features, unless the affinity is "precomputed".
         labels_: Each sample's cluster, shaped (n_samples,).
         affinity_matrix_: The table with the preferences on its diagonal, built on first use.
-        n_iter_: Sweeps in the last run.
+        n_iter_: Sweeps since the messages last started from zero.
         converged_: False if no run settled. The clusters are then the polished ones.
     """
 

@@ -11,7 +11,8 @@ from flockcast.solver.problem import Problem
 from flockcast.solver.selection import Lists, copy_rows
 from flockcast.solver.sweep import NO_ROOM, SHORT_LIST, Heads, Points, sweep_columns, sweep_rows
 
-MOST_ROW_SWEEPS = 200_000_000  # a very large problem gets one retry and no more
+MOST_ROW_SWEEPS = 100_000_000  # in retries, so that a very large problem gets only one
+CORNER = 0.001  # the share of points that may still change in a run that is nearly settled
 MAX_PARTS = 8
 PART_ROWS = 1000
 REPACK_AFTER = (30, 80, 200, 500)  # heads that widened lie out of order, and cost a cache miss
@@ -42,6 +43,7 @@ class Votes:
     damping: float
     trace: np.ndarray  # the number of exemplars after each sweep
     shift: float = 0.0  # added to the preferences, to come near a given count
+    sampled: bool = False
 
     def spread(self, points: np.ndarray, n: int) -> "Votes":
         """These votes among `points`, as votes among all `n`."""
@@ -66,30 +68,33 @@ class Run:
         self.heads = [_empty_heads(rows) for rows in spans(n, -(-n // parts))]
         self.supports = np.zeros((len(self.heads), n))
         self.chosen = np.zeros(n, bool)
-        self.done, self.ceiling = 0, 0.0
+        self.c, self.ceiling = 0.0, 0.0
+        self.counts: list[int] = []  # of exemplars, after each sweep
+        self.changes: list[int] = []  # points whose role each sweep changed
 
-    def sweep(self) -> tuple[int, int]:
-        """Returns the count of exemplars after one more sweep, and how many points changed role."""
+    def sweep(self) -> None:
+        """Update every message once."""
         parts = list(range(len(self.heads)))
         large = len(parts) > 1 and sum(part.usage[0] for part in self.heads) > THREADED_MESSAGES
         while parts:
             short = list(map_threads(self._rows, parts) if large else map(self._rows, parts))
             if parts := [part for part, stalled in zip(parts, short, strict=True) if stalled]:
                 self._lengthen()
-        self.done += 1
-        if large and self.done in REPACK_AFTER:
+        self.c = self.damping * self.c + (1 - self.damping)
+        if large and len(self.counts) in REPACK_AFTER:
             self.heads = list(map_threads(_repacked, self.heads))
         count, changed, self.ceiling = sweep_columns(
             self.points, self.supports, self.damping, self.chosen
         )
-        return count, changed
+        self.counts.append(count)
+        self.changes.append(changed)
 
     def _rows(self, part: int) -> bool:
         """Sweep one part as far as its lists allow, and say if some ran out."""
         while True:
             stalled = sweep_rows(
                 self.lists, self.points, self.heads[part], self.supports[part],
-                self.done, self.damping, self.ceiling, self.worst,
+                len(self.counts), self.damping, self.c, self.ceiling, self.worst,
             )  # fmt: skip
             if stalled & NO_ROOM:
                 self.heads[part] = _repacked(self.heads[part])
@@ -132,36 +137,45 @@ def _repacked(heads: Heads) -> Heads:
     )
 
 
-def _settle(run: Run, schedule: Schedule) -> Votes:
-    """Sweep until scikit-learn's rule says stop."""
-    trace, held, converged = [], 0, False
+def _settles(run: Run, schedule: Schedule) -> bool:
+    """Sweep until scikit-learn's rule says stop, or `max_iter` times."""
+    held = 0
     for sweep in track(range(schedule.max_iter), "Passing messages", schedule.max_iter):
-        count, changed = run.sweep()
-        trace.append(count)
-        held = 1 if changed else held + 1
-        if converged := count > 0 and min(sweep, held) >= schedule.convergence_iter:
-            break
-    return Votes(run.chosen, converged, run.damping, np.array(trace))
+        run.sweep()
+        held = 1 if run.changes[-1] else held + 1
+        if run.counts[-1] and min(sweep, held) >= schedule.convergence_iter:
+            return True
+    return False
+
+
+def _begin(problem: Problem, damping: float, jitter: float) -> Run:
+    # Exact ties keep messages in balance for ever, so preferences are lowered by a hair.
+    noise = np.random.default_rng(0).random(problem.n)
+    preference = problem.preference - jitter * problem.scale * noise
+    # `huge` stands for infinity, which would turn differences of messages into NaN.
+    huge = 1e6 * problem.n * min(float(problem.stakes.max(initial=0)) or 1.0, 1e250)
+    lowest = preference.min()
+    preference[problem.pinned], preference[problem.barred] = huge, lowest - huge
+    return Run(problem, preference, lowest - 2 * huge, damping)
 
 
 def pass_messages(problem: Problem, schedule: Schedule) -> Votes:
     """The exemplars that the messages vote for."""
-    # Stands for infinity, which would turn differences of messages into NaN.
-    huge = 1e6 * problem.n * min(float(problem.stakes.max(initial=0)) or 1.0, 1e250)
-    noise = np.random.default_rng(0).random(problem.n)
-    jitter = 1e-5 if _has_ties(problem.neighbours.lists) else 1e-12
-    runs = min(1 + schedule.retries, max(2, MOST_ROW_SWEEPS // (problem.n * schedule.max_iter)))
-    for _ in range(runs if schedule.can_settle else 1):
-        # Exact ties keep messages in balance for ever, so preferences are lowered by a hair.
-        preference = problem.preference - jitter * problem.scale * noise
-        lowest = preference.min()
-        preference[problem.pinned], preference[problem.barred] = huge, lowest - huge
-        votes = _settle(Run(problem, preference, lowest - 2 * huge, schedule.damping), schedule)
-        if votes.converged:
+    n, jitter = problem.n, 1e-5 if _has_ties(problem.neighbours.lists) else 1e-12
+    retries = min(schedule.retries, max(1, MOST_ROW_SWEEPS // (n * schedule.max_iter)))
+    run = _begin(problem, schedule.damping, jitter)
+    converged = _settles(run, schedule)
+    for _ in range(retries if schedule.can_settle else 0):
+        if converged:
             break
-        schedule = replace(schedule, damping=max(0.9, (1 + schedule.damping) / 2))
-        jitter = max(1e-4, 30 * jitter)
-    return votes
+        damping, jitter = max(0.9, (1 + run.damping) / 2), max(1e-4, 30 * jitter)
+        # A large problem is often settled but for a corner. To start over would lose all that.
+        if run.counts[-1] and max(run.changes[-schedule.convergence_iter :]) <= n * CORNER:
+            run.damping = damping
+        else:
+            run = _begin(problem, damping, jitter)
+        converged = _settles(run, schedule)
+    return Votes(run.chosen, converged, run.damping, np.array(run.counts))
 
 
 def _has_ties(lists: Lists) -> bool:

@@ -29,11 +29,15 @@ def refine(problem: Problem, chosen: np.ndarray, bound: bool) -> tuple[np.ndarra
         thorough = problem.count > 0 or bool(problem.barred.mean() > 0.5)
         standing, relaxation = certified(problem, graph, standing, thorough=thorough)
         chosen, upper_bound = standing.chosen, relaxation.bound
-    if not problem.count:
-        # The polish counts on a point's standing alone wherever that is better for it.
-        _, similarity = assign(problem, chosen)
-        chosen = chosen | (problem.weight * similarity < problem.preference) & ~problem.barred
-    return chosen, upper_bound
+    return with_loners(problem, chosen), upper_bound
+
+
+def with_loners(problem: Problem, chosen: np.ndarray) -> np.ndarray:
+    """Add the points that are better off alone, as the polish takes for granted that they are."""
+    if problem.count:
+        return chosen
+    _, similarity = assign(problem, chosen)
+    return chosen | (problem.weight * similarity < problem.preference) & ~problem.barred
 
 
 def polished(problem: Problem, chosen: np.ndarray) -> tuple[Graph, Standing]:

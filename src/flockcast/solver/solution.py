@@ -23,7 +23,7 @@ class Solution(Plottable):
         exemplars: Ascending positions, shaped (K,).
         labels: Each point's group, 0 to K - 1, shaped (n,).
         converged: Whether the messages settled.
-        n_iter: Sweeps in the last run of messages.
+        n_iter: Sweeps since the messages last started from zero.
         net_similarity: The exemplars' preferences plus the other points' weighted similarities.
         upper_bound: No answer has a higher net similarity. None without polish or bound.
         preference: The preference used: a number, or an array shaped (n,). With `n_groups`,

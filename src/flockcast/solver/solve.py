@@ -11,11 +11,11 @@ from flockcast.errors import ConvergenceWarning, InputError, NotConvergedError, 
 from flockcast.runtime.blocks import serial_blas, using
 from flockcast.similarity.source import Source
 from flockcast.solver.conclusion import conclude, describe
-from flockcast.solver.count import votes_for_count
 from flockcast.solver.evident import among_equals, single_exemplar
 from flockcast.solver.messages import Schedule, Votes
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.problem import pose
+from flockcast.solver.sampling import votes_for_count, votes_for_large_groups
 from flockcast.solver.solution import Solution
 from flockcast.solver.tables import DenseTable, as_source
 from flockcast.solver.twins import votes_without_twins
@@ -60,7 +60,7 @@ def affinity_propagation(
         weights: Positive numbers, shaped (n,), that multiply each point's similarities to the
             others. Preferences are not multiplied.
         bound: Compute `upper_bound`, and try the answers that come up on the way.
-        retries: How often a run that does not settle is started again with more damping.
+        retries: How often a run that does not settle is tried again with more damping.
         warn: False keeps back the `ConvergenceWarning`, for callers that read `converged`.
         client: A dask.distributed client, for the blocks of a `Source`.
 
@@ -133,7 +133,8 @@ def solve(
         solution = describe(problem, votes, votes.chosen, None)
         return replace(solution, upper_bound=solution.net_similarity if polish and bound else None)
     else:
-        votes = votes_without_twins(problem, schedule)
+        sampled = votes_for_large_groups(problem, schedule) if polish else None
+        votes = sampled or votes_without_twins(problem, schedule)
     if polish is False and not votes.converged:
         raise NotConvergedError(
             f"{_unsettled(len(votes.trace), votes.damping)} Raise max_iter, or use polish=True."

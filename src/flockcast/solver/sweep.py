@@ -59,6 +59,7 @@ def sweep_rows(
     support: np.ndarray,
     sweep: int,
     damping: float,
+    c: float,
     ceiling: float,
     worst: float,
 ) -> int:
@@ -70,7 +71,6 @@ def sweep_rows(
     list_start, length, floor, list_index, list_value = lists
     preference, weight, history, own_r, own_a, base, total, needed, stamp = points
     first, start, width, beyond, index, s, r, a, usage = heads
-    c = 1 - damping ** np.float64(sweep)
     c_next, stalled = damping * c + (1 - damping), 0
     usage[1] = 0
     for column in range(len(support)):

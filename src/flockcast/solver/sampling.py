@@ -1,0 +1,82 @@
+"""Messages as a start for the polish: at a given count, or among a sample where groups are large.
+
+The messages that must be stored grow with the size of the groups, while a few dozen points a group
+are enough to place the exemplars roughly.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from flockcast.solver.candidates import has_large_groups
+from flockcast.solver.messages import Schedule, Votes
+from flockcast.solver.problem import Problem
+from flockcast.solver.refine import polished
+from flockcast.solver.tables import SparseTable
+from flockcast.solver.twins import votes_without_twins
+
+SAMPLE_LEAST = 400
+SAMPLE_PER_GROUP = 30
+PROBE = 1500
+LOW = 8  # times as far below the best similarities as the median is
+
+
+def votes_for_count(problem: Problem, schedule: Schedule) -> Votes:
+    """About `problem.count` exemplars, from messages at a preference that suits that count."""
+    size = max(SAMPLE_LEAST, SAMPLE_PER_GROUP * problem.count)
+    if problem.n > size and not isinstance(problem.neighbours.source, SparseTable):
+        points = _sample(problem, size, problem.count)
+        votes = votes_for_count(problem.among(points), schedule).spread(points, problem.n)
+        return replace(votes, shift=votes.shift * problem.n / size, sampled=True)
+    chosen = np.zeros(problem.n, bool)
+    chosen[_sample(problem, problem.count, problem.count)] = True
+    shift = _break_even(problem, chosen)
+    free = replace(problem, preference=problem.preference + shift, count=0)
+    return replace(votes_without_twins(free, schedule), shift=shift)
+
+
+def votes_for_large_groups(problem: Problem, schedule: Schedule) -> Votes | None:
+    """Votes among a sample, if the preference is low enough to give large groups."""
+    n, lists = problem.n, problem.neighbours.lists
+    if not has_large_groups(problem, 1) or not lists.length.all():
+        return None
+    top = lists.value[lists.start]
+    rows = np.arange(0, n, n // 16)
+    spread = top[rows] - np.median(problem.neighbours.source.block(rows, slice(0, n)), axis=1)
+    if np.median(top - problem.preference / problem.weight) <= LOW * np.median(spread):
+        return None
+
+    def shrunk(size: int) -> tuple[np.ndarray, Problem]:
+        """A sample in which exemplars are cheaper by as much as their groups are smaller."""
+        points, best = _sample(problem, size, int(problem.pinned.sum()) + 1), top * problem.weight
+        preference = best + (problem.preference - best) * (len(points) / n)
+        return points, replace(problem, preference=preference).among(points)
+
+    _, probe = shrunk(max(PROBE, n // 40))
+    count = int(polished(probe, probe.pinned)[1].chosen.sum())
+    if not has_large_groups(problem, count):
+        return None
+    points, sample = shrunk(max(SAMPLE_LEAST, SAMPLE_PER_GROUP * count))
+    votes = votes_without_twins(sample, schedule)
+    chosen = polished(sample, (votes.chosen | sample.pinned) & ~sample.barred)[1].chosen
+    return replace(votes, chosen=chosen, sampled=True).spread(points, n)
+
+
+def _sample(problem: Problem, size: int, eligible: int) -> np.ndarray:
+    """Seeded points: the pinned ones, others not barred up to `eligible`, and then any."""
+    rng = np.random.default_rng(0)
+    order = rng.permutation(problem.n)
+    order = order[np.lexsort((problem.barred[order], ~problem.pinned[order]))]
+    rest = rng.permutation(order[eligible:])[: max(0, size - eligible)]
+    return np.sort(np.concatenate([order[:eligible], rest]))
+
+
+def _break_even(problem: Problem, chosen: np.ndarray) -> float:
+    """The preference at which a good answer of this count gains by neither an add nor a drop."""
+    graph, standing = polished(problem, chosen)
+    gains = standing.gain[~standing.chosen & ~problem.barred]
+    losses = standing.loss[:-1][standing.chosen & ~problem.pinned]
+    prices = [extreme(side) for extreme, side in ((np.max, gains), (np.min, losses)) if len(side)]
+    # A price that includes the penalty for a point left without an exemplar says nothing.
+    prices = [price for price in prices if price < (standing.top.min() - graph.fallback[0]) / 2]
+    return -float(np.mean(prices)) if prices else 0.0
