@@ -1,6 +1,6 @@
 """A panel's other numeric columns, kept compactly until one is asked for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,10 @@ class Covariates(Mapping[str, np.ndarray]):
 
     def __repr__(self) -> str:
         return f"Covariates({list(self)})"
+
+    def only(self, names: Iterable[str]) -> "Covariates":
+        """Just the columns `names`. Nothing is copied."""
+        return Covariates({name: self.stored[name] for name in names}, self.present)
 
     def part(self, index: Any) -> "Covariates":
         """Every column cut by one numpy `index`."""
