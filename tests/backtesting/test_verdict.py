@@ -66,6 +66,7 @@ def test_overlapping_windows_count_for_less():
 def test_equal_forecasts_and_single_windows_claim_nothing():
     error = np.random.default_rng(0).normal(size=(3, 50, 4))
     assert compare("a", "b", loss(error), loss(error * (1 + 1e-9)), 4).outcome == "unclear"
+    assert compare("a", "b", loss(error), loss(error * 1.0005), 4).outcome == "unclear"
     single = compare("a", "b", loss(error[:1] / 2), loss(error[:1]), 4)
     assert (single.outcome, single.change) == ("unclear", pytest.approx(-0.5))
 

@@ -69,7 +69,7 @@ def test_demo(cli):
 def test_backtest_equals_the_python_call(cli):
     ran = cli(
         "backtest sales.csv --horizon 3 --windows 2 --step-size 4 --input-size 40 --level 50,90 "
-        "--methods per_series flockcast --groups category --totals store store+category "
+        "--methods per_series flockcast --groups Category --totals store STORE+category "
         "--covariates price --holidays US --similarity dtw --radius 2 --n-groups 3 --format parquet"
     )
     expected = fc.backtest(
@@ -166,7 +166,8 @@ def test_warnings_are_plain_notes(cli, sales):
 
 def test_a_cluster_gives_the_same_tables(cli):
     distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    local |= {"worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
         cli(f"group sales.csv --by store --scheduler {cluster.scheduler_address} --format parquet")
     same("groups", fc.group("sales.csv", by="store").to_frame())

@@ -166,7 +166,7 @@ class Backtest(Publishable):
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """The comparisons behind the verdict, with the fields of `Comparison` as columns."""
-        return self._compared(pairs(self.methods))
+        return self._compared(pairs(self._ranked))
 
     @cached_property
     def standings(self) -> pd.DataFrame:

@@ -28,6 +28,7 @@ from flockcast.forecasting import (
 from flockcast.forecasting.plan import listed
 from flockcast.grouping import Grouping, group
 from flockcast.panel import Panel, as_panel
+from flockcast.panel.covariates import Covariates
 from flockcast.runtime.blocks import using
 from flockcast.runtime.memory import require
 from flockcast.runtime.progress import track
@@ -158,10 +159,10 @@ def _planned(methods: Any, groups: Any) -> list[Any]:
 def _run_window(
     panel: Panel, span: slice, plan: Plan, labels: np.ndarray | None, refits: Refits, refit: bool
 ) -> tuple[Window, tuple[str, ...]]:
-    history, ahead = (
-        panel.window(span.start, span.stop),
-        panel.window(span.stop, span.stop + plan.h),
-    )
+    assert isinstance(panel.covariates, Covariates)
+    known = replace(panel, covariates=panel.covariates.only(plan.covariates))  # less to copy
+    history = known.window(span.start, span.stop)
+    ahead = known.window(span.stop, span.stop + plan.h)
     present = ~np.isnan(history.values).all(axis=1)
     if not present.any():
         raise InputError(

@@ -13,6 +13,7 @@ import numpy as np
 from flockcast.backtesting.metrics import ratio
 
 CONFIDENCE = 0.95
+NOTICEABLE = 0.001  # a smaller difference is not called one, however steady it is
 Outcome = Literal["better", "worse", "unclear"]
 
 # Two methods that differ by less have made the same forecasts, up to rounding.
@@ -76,7 +77,9 @@ def compare(method: str, against: str, ours: Loss, theirs: Loss, step_size: int)
             by_date = (ours.by_date / a - theirs.by_date / b)[scored]
             margin = _margin(by_series, by_date, scored * step_size)
             lo, hi = (float((1 + change) * np.exp(side) - 1) for side in (-margin, margin))
-    outcome: Outcome = "better" if hi < 0 else "worse" if lo > 0 else "unclear"
+    outcome: Outcome = "unclear"
+    if abs(change) >= NOTICEABLE and (hi < 0 or lo > 0):
+        outcome = "better" if change < 0 else "worse"
     return Comparison(method, against, change, lo, hi, outcome, won)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import isnan
 
-from flockcast.backtesting.uncertainty import CONFIDENCE, Comparison, Outcome
+from flockcast.backtesting.uncertainty import CONFIDENCE, NOTICEABLE, Comparison, Outcome
 
 Compare = Callable[[str, str], Comparison]
 
+_WORTH_A_SWITCH = 0.005
 _PHRASES = {
     "flockcast": "the flockcast blend",
     "per_series": "forecasting each series on its own",
@@ -91,7 +92,7 @@ def judge(ranked: Sequence[str], compare: Compare, n_windows: int) -> Verdict:
             f"One window cannot tell skill from luck, so there is no clear difference. {lowest}"
         )
     else:
-        sentences = [*_on_pooling(ranked, compare), *_on_groups(ranked, compare)]
+        sentences = [*_on_pooling(ranked, compare, n_windows), *_on_groups(ranked, compare)]
         headline = " ".join(sentences) or lowest
     return Verdict(headline, findings, use, advice, basis)
 
@@ -102,16 +103,17 @@ def _pooling_pair(methods: Sequence[str]) -> tuple[str, str] | None:
     return (pooled[0], "per_series") if pooled and "per_series" in methods else None
 
 
-def _on_pooling(methods: Sequence[str], compare: Compare) -> list[str]:
+def _on_pooling(methods: Sequence[str], compare: Compare, n_windows: int) -> list[str]:
     if not (pair := _pooling_pair(methods)):
         return []
     found = compare(*pair)
-    sentences = {
-        "better": f"Pooling beat per-series forecasts, with {_amount(found.change)}.",
-        "worse": f"Pooling lost to per-series forecasts, with {_amount(found.change)}.",
-        "unclear": "There was no clear difference between pooled and per-series forecasts.",
-    }
-    return [sentences[found.outcome]]
+    if found.outcome != "unclear":
+        verb = "beat" if found.outcome == "better" else "lost to"
+        return [f"Pooling {verb} per-series forecasts, with {_amount(found.change)}."]
+    unclear = "There was no clear difference between pooled and per-series forecasts"
+    if found.windows_won < n_windows or -found.change < NOTICEABLE:
+        return [f"{unclear}."]
+    return [f"{unclear}, though pooling led in every window, with {_amount(found.change)} overall."]
 
 
 def _on_groups(methods: Sequence[str], compare: Compare) -> list[str]:
@@ -125,9 +127,12 @@ def _on_groups(methods: Sequence[str], compare: Compare) -> list[str]:
 
     beat, lost, level = those("better", " and "), those("worse", " and "), those("unclear", " or ")
     if lost:
-        return [f"Grouping did not help: the groups lost to {lost}."]
+        losses = [compare("per_group", control) for control in controls]
+        most = max(found.change for found in losses if found.outcome == "worse")
+        return [f"Grouping did not help: the groups lost to {lost}, with {_amount(most)}."]
     if not level:
-        return [f"Grouping helped: the groups beat {beat}."]
+        least = max(compare("per_group", control).change for control in controls)
+        return [f"Grouping helped: the groups beat {beat}, with {_amount(least)}."]
     if beat:
         return [f"Grouping did not clearly help: the groups beat {beat}, but not clearly {level}."]
     return [f"Grouping did not clearly help: no clear difference from {level}."]
@@ -145,14 +150,14 @@ def _finding(found: Comparison, n_windows: int) -> Finding:
         detail = f"{ours} had {_amount(found.change)} than {theirs}"
         if not isnan(found.lo):
             detail += (
-                f" ({found.lo:+.1%} to {found.hi:+.1%}), "
+                f" ({found.lo:+z.1%} to {found.hi:+z.1%}), "
                 f"and was ahead in {found.windows_won} of {n_windows} windows"
             )
     return Finding(question, f"{opening}: {detail}.", found.outcome)
 
 
 def _amount(change: float) -> str:
-    size = f"{abs(change):.1%}" if abs(change) >= 0.0005 else "under 0.1%"
+    size = f"{abs(change):.1%}" if abs(change) >= NOTICEABLE else "under 0.1%"
     return f"{size} {'less' if change < 0 else 'more'} error"
 
 
@@ -163,12 +168,13 @@ def _advise(ranked: Sequence[str], compare: Compare) -> tuple[str, str]:
     if "flockcast" not in usable:
         return best, f"Use {_named(best)}: it had the lowest error of those tried."
     rivals = [compare(method, "flockcast") for method in usable[: usable.index("flockcast")]]
+    rivals = [found for found in rivals if -found.change >= _WORTH_A_SWITCH]
     for found in rivals:
         if found.outcome == "better":
             reason = f"it clearly beat the default, with {_amount(found.change)}"
             return found.method, f"Use {_named(found.method)}: {reason}."
-    reason = "no other method had a lower error"
-    if rivals and rivals[0].change < 0:
+    reason = "no other method did noticeably better"
+    if rivals:
         reason = f"{describe(best)} had {_amount(rivals[0].change)}, but that may be luck"
     return "flockcast", f"Use flockcast, the default blend: {reason}."
 

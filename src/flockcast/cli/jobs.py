@@ -21,7 +21,7 @@ from flockcast.report import write_assignments
 Options = dict[str, Any]
 
 _HORIZONS = {1: 4, 4: 4, 5: 10, 7: 14, 12: 12, 52: 8}  # by season length; otherwise one season
-_SHARES = dict.fromkeys(["wape", "share", "inside"], ".1%") | dict.fromkeys(["bias"], "+.1%")
+_SHARES = {"wape": ".1%", "share": ".1%", "bias": "+z.1%"}
 
 
 @dataclass(frozen=True)
@@ -63,23 +63,32 @@ def backtest(panel: Panel, options: Options, terminal: Terminal) -> Done:
             "scores_by_key": result.key_scores,
             "total_scores": result.totals,
         }
-    shown = result.standings.merge(result.scores)
-    ranges = [
-        "" if row.method == row.against or pd.isna(row.lo) else f"{row.lo:+.1%} to {row.hi:+.1%}"
-        for row in shown.itertuples()
+    standings, change = result.standings.merge(result.scores), f"vs {result.baseline}"
+    shown = standings[["method", "rmsse", "mase", "wape", "bias"]].assign(
+        **{change: [_change(row) for row in standings.itertuples()]}
+    )
+    verdict = result.verdict
+    answers = [
+        f"  {finding.question:<45}  {finding.answer.partition(':')[0]:<21}{_change(row)}"
+        for finding, row in zip(verdict.findings, result.comparisons.itertuples(), strict=True)
     ]
-    change = f"vs {result.baseline}"
-    shown = shown[["method", "rmsse", "mase", "wape", "bias"]].assign(
-        **{change: shown["change"], "95% interval": ranges}
+    lines = [verdict.headline, "", *answers, "", verdict.advice]
+    return Done(tables, result.to_html, shown, lines, result.notes)
+
+
+def _change(comparison: Any) -> str:
+    """Such as "-4.0% (-6.1% to -1.8%)"."""
+    if comparison.method == comparison.against or pd.isna(comparison.change):
+        return ""
+    interval = (
+        "" if pd.isna(comparison.lo) else f" ({comparison.lo:+z.1%} to {comparison.hi:+z.1%})"
     )
-    lines = str(result.verdict).splitlines()
-    return Done(
-        tables, result.to_html, shown, lines, result.notes, formats=_SHARES | {change: "+.1%"}
-    )
+    return f"{comparison.change:+z.1%}{interval}"
 
 
 def demo(panel: Panel, options: Options, terminal: Terminal) -> Done:
-    return backtest(panel, {"h": 4, "groups": "department", "totals": "department"}, terminal)
+    settings = {"h": 4, "n_windows": 6, "groups": "department", "totals": "department"}
+    return backtest(panel, settings, terminal)
 
 
 def group(panel: Panel, options: Options, terminal: Terminal) -> Done:

@@ -23,12 +23,20 @@ def files_named(given: Mapping[str, Any]) -> list[Path]:
 def loaded(options: Mapping[str, Any], panel: Panel) -> dict[str, Any]:
     """`options` as the Python functions take them."""
 
+    names = [*panel.keys, *panel.covariates]
+    spellings = {str(name).casefold(): name for name in names} | {name: name for name in names}
+
+    def column(word: str) -> str:
+        return spellings.get(word, spellings.get(word.casefold(), word))
+
     def columns(words: list[str]) -> list[str]:
-        known = {*panel.keys, *panel.covariates}
-        return [name for word in words for name in ([word] if word in known else split([word]))]
+        parts = ([word] if column(word) in names else split([word]) for word in words)
+        return [column(word) for part in parts for word in part]
 
     def level_keys(word: str) -> tuple[str, ...]:
-        return (word,) if word in panel.keys else () if word == "total" else tuple(word.split("+"))
+        if word in names:
+            return (word,)
+        return () if word == "total" else tuple(map(column, word.split("+")))
 
     loaders: dict[str, Callable[[Any], Any]] = {
         "similarity": lambda text: _similarity(text, panel),
@@ -37,9 +45,10 @@ def loaded(options: Mapping[str, Any], panel: Panel) -> dict[str, Any]:
         "methods": lambda words: [_code(word) if ":" in word else word for word in split(words)],
         "level": lambda words: [_percent(word) for word in split(words)],
         "totals": lambda words: [level_keys(word) for word in columns(words)],
-        "groups": lambda words: words if isinstance(words, str) else columns(words),
+        "groups": lambda words: column(words) if isinstance(words, str) else columns(words),
         "covariates": columns,
         "by": columns,
+        "weights": lambda word: word if word in ("volume", "revenue") else column(word),
     }
     return {key: loaders[key](value) if key in loaders else value for key, value in options.items()}
 
