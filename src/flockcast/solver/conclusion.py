@@ -27,6 +27,8 @@ def conclude(problem: Problem, votes: Votes, *, polish: bool, bound: bool) -> So
     if not problem.count and (alone := (owner < 0) & ~problem.barred).any():
         chosen = chosen | alone
         owner, _ = assign(problem, chosen)
+    if (owner < 0).any():  # only a search can cover these within the count and the bars
+        return describe(problem, votes, refine(problem, chosen, True)[0], None)
     return describe(problem, votes, medoids(problem, chosen, owner), None)
 
 

@@ -11,6 +11,7 @@ from flockcast.solver.selection import Lists
 
 MAX_PAIRS = 16_000_000
 MIN_DEPTH = 24
+MARGIN = 1.5
 
 
 class Graph(NamedTuple):
@@ -19,7 +20,7 @@ class Graph(NamedTuple):
     row_start: np.ndarray  # (n + 1,) rows run from best to worst
     row_index: np.ndarray
     row_value: np.ndarray
-    column_start: np.ndarray  # (n + 1,)
+    column_start: np.ndarray  # (n + 2,) the last place only serves the filling
     column_index: np.ndarray
     column_value: np.ndarray
     floor: np.ndarray  # (n,) no usable pair that was left out exceeds it
@@ -66,33 +67,25 @@ def _fill(lists: Lists, depth: np.ndarray, near: Nearest, weight: np.ndarray, gr
             column_start[row_index[j] + 1] = at + 1
 
 
-def graph_around(problem: Problem, chosen: np.ndarray, margin: float = 1.5) -> Graph:
-    """Rows that reach `margin` times as far as their second exemplar, where that is affordable."""
+def graph_around(problem: Problem, chosen: np.ndarray) -> Graph:
+    """Rows that reach somewhat past their second exemplar, where that is affordable."""
     n, neighbours = problem.n, problem.neighbours
     limit = min(n - 1, max(MAX_PAIRS // n, MIN_DEPTH))
-    least = min(
-        limit,
-        max(
-            MIN_DEPTH,
-            int(margin * len(neighbours.columns) / (problem.count or max(chosen.sum(), 1))),
-        ),
-    )
+    group_size = len(neighbours.columns) / (problem.count or max(chosen.sum(), 1))
+    least = min(limit, max(MIN_DEPTH, int(MARGIN * group_size)))
     near, lists = nearest(problem, chosen, 2), neighbours.lists
     # Without a fixed count, a point would rather be an exemplar than go below its preference.
     free = ~problem.barred & (problem.count == 0)
     useful = np.where(free, problem.preference / problem.weight, -np.inf)
     while True:
-        depth = np.clip((margin * (near.rank + 1)).astype(np.int64), least, limit)
+        depth = np.clip((MARGIN * (near.rank + 1)).astype(np.int64), least, limit)
         short = (lists.length < depth) & (lists.floor > useful) & ~problem.pinned
-        if not neighbours.stored:  # a longer row must be computed again, so only where it is vital
+        wanted = np.maximum(depth, np.minimum(3 * lists.length, limit))
+        if not neighbours.stored:  # a longer row must be computed again: once, and only if vital
             short &= (near.similarity[:, 0] < lists.floor) & (2 * lists.length < limit) & ~chosen
+            wanted[:] = limit
         if not short.any():
             break
-        wanted = (
-            np.maximum(depth, np.minimum(3 * lists.length, limit))
-            if neighbours.stored
-            else np.full(n, limit)
-        )
         lists = neighbours.extend(np.flatnonzero(short), wanted[short])
         near = nearest(problem, chosen, 2)
     depth = np.minimum(depth, lists.length)

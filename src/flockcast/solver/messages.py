@@ -9,7 +9,15 @@ from flockcast.runtime.progress import track
 from flockcast.solver.neighbours import check_room
 from flockcast.solver.problem import Problem
 from flockcast.solver.selection import Lists, copy_rows
-from flockcast.solver.sweep import NO_ROOM, SHORT_LIST, Heads, Points, sweep_columns, sweep_rows
+from flockcast.solver.sweep import (
+    NEAR,
+    NO_ROOM,
+    SHORT_LIST,
+    Heads,
+    Points,
+    sweep_columns,
+    sweep_rows,
+)
 
 MOST_ROW_SWEEPS = 100_000_000  # in retries, so that a very large problem gets only one
 CORNER = 0.001  # the share of points that may still change in a run that is nearly settled
@@ -81,7 +89,7 @@ class Run:
             if parts := [part for part, stalled in zip(parts, short, strict=True) if stalled]:
                 self._lengthen()
         self.c = self.damping * self.c + (1 - self.damping)
-        if large and len(self.counts) in REPACK_AFTER:
+        if large and len(self.counts) in REPACK_AFTER and self.heads[0].width.mean() < NEAR:
             self.heads = list(map_threads(_repacked, self.heads))
         count, changed, self.ceiling = sweep_columns(
             self.points, self.supports, self.damping, self.chosen
@@ -161,7 +169,7 @@ def _begin(problem: Problem, damping: float, jitter: float) -> Run:
 
 def pass_messages(problem: Problem, schedule: Schedule) -> Votes:
     """The exemplars that the messages vote for."""
-    n, jitter = problem.n, 1e-5 if _has_ties(problem.neighbours.lists) else 1e-12
+    n, jitter = problem.n, 1e-5 if _has_ties(problem.neighbours.lists) else 2e-15
     retries = min(schedule.retries, max(1, MOST_ROW_SWEEPS // (n * schedule.max_iter)))
     run = _begin(problem, schedule.damping, jitter)
     converged = _settles(run, schedule)

@@ -96,11 +96,8 @@ class Neighbours:
 
     def _batches(self, rows: np.ndarray, depth: np.ndarray) -> list[tuple[np.ndarray, int]]:
         """Rows of like depth together, in blocks of bounded size."""
-        size = max(
-            1,
-            streaming.pairs_per_task(self.source, 2**20 if self.stored else 2**23)
-            // len(self.columns),
-        )
+        pairs = streaming.pairs_per_task(self.source, 2**20 if self.stored else 2**23)
+        size = max(1, pairs // len(self.columns))
         order = np.argsort(depth, kind="stable")
         return [(rows[order[at]], int(depth[order[at]][-1])) for at in spans(len(rows), size)]
 

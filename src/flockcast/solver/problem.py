@@ -53,11 +53,7 @@ class Problem:
         start, length, _, _, value = self.neighbours.lists
         places = start + np.minimum([[0], [8]], length - 1)
         sizes = np.abs(value[places[:, length > 0]]).max(initial=0) * self.weight.max()
-        typical = (
-            np.partition(self.stakes, len(self.stakes) // 2)[len(self.stakes) // 2]
-            if len(self.stakes)
-            else 1.0
-        )
+        typical = np.median(self.stakes) if len(self.stakes) else 1.0
         return float(min(typical, sizes or typical))
 
     @property
@@ -81,14 +77,8 @@ def pose(
     count = 0 if n_groups is None else whole_number("n_groups", n_groups)
     if quantile is not None:
         if preference is not None or count:
-            raise InputError(
-                "quantile sets the preference: give it without preference or n_groups."
-            )
-        if (
-            isinstance(quantile, bool)
-            or not isinstance(quantile, Real)
-            or not 0 <= float(quantile) <= 1
-        ):
+            raise InputError("quantile sets the preference: give no preference or n_groups too.")
+        if not isinstance(quantile, Real) or not 0 <= float(quantile) <= 1:
             raise InputError(f"quantile must be a number from 0 to 1, not {quantile!r}.")
     if preference is None:
         preference = 0 if count else neighbours.quantile(0.5 if quantile is None else quantile)
