@@ -17,6 +17,7 @@ from flockcast.similarity import Correlation
 from flockcast.similarity.custom import NotSaved, Table
 
 _SHAPE_PERIODS = 400
+_HALF_SURE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,10 @@ class Groups:
         by_shape = GroupSettings(Correlation(), Preprocessing(difference=0))
         by_shape = replace(by_shape, n_groups=settings.n_groups, quantile=settings.quantile)
         second = find_groups(_shapes(task), by_shape, m, categories, quick=True).labels
-        return within(labels, second, leaders=exemplars, lags=lags), exemplars
+        # A few points can match the wrong group by chance.
+        known = np.isfinite(task.y).sum(axis=1, keepdims=True).astype(np.float32)
+        pooling = within(labels, second, leaders=exemplars, lags=lags)
+        return replace(pooling, sure=1 / (1 + (_HALF_SURE / known) ** 4)), exemplars
 
 
 def _shapes(task: Task) -> np.ndarray:

@@ -66,7 +66,7 @@ class Inputs:
         # A sparse count's noise follows its level. Scaling its past by today's noise would favour
         # the series that went on to sell little, and forecast them all low.
         size = np.abs(y).sum(axis=1, keepdims=True) / np.maximum((y != 0).sum(axis=1), 1)[:, None]
-        level = np.abs(0.25 * base + 0.75 * means[:, -1]) + 0.1 * size
+        level = np.abs(0.25 * base + 0.75 * means[:, -1]) + 0.25 * size
         dispersion = overall[:, -1:] / (np.abs(means[:, -1, -1:]) + 1e-6)
         so_far = np.sqrt(level * (dispersion + 0.01 * size)) + 1e-6
         scale = steady + sparsity * (so_far - steady)

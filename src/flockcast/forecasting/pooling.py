@@ -1,6 +1,6 @@
 """Whom a series may learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,12 +13,14 @@ class Pooling:
         partitions: Labels 0..K-1 for each series. The first is the grouping that users see.
         leaders: For each series, the row of the series that runs ahead of it.
         lags: By how many steps, or 0 if none does.
+        sure: From 0 to 1, how surely each series belongs to its groups, shaped (series, 1).
     """
 
     pooled: bool
     partitions: tuple[np.ndarray, ...] = ()
     leaders: np.ndarray | None = None
     lags: np.ndarray | None = None
+    sure: np.ndarray | None = None
 
     @property
     def labels(self) -> np.ndarray | None:
@@ -36,8 +38,9 @@ class Pooling:
         order = np.random.default_rng(0).permutation(n)
         partitions = tuple(labels[order] for labels in self.partitions)
         if self.leaders is None or self.lags is None:
-            return Pooling(True, partitions)
-        return Pooling(True, partitions, np.argsort(order)[self.leaders[order]], self.lags[order])
+            return replace(self, partitions=partitions)
+        leaders = np.argsort(order)[self.leaders[order]]
+        return replace(self, partitions=partitions, leaders=leaders, lags=self.lags[order])
 
 
 ALONE = Pooling(False)

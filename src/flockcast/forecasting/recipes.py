@@ -37,4 +37,5 @@ def blend(
             examples += np.isfinite(window.actual).sum()
     weights = blend_weights(products, start, examples)
     named = {f"{s} {model}": float(w) for (s, model), w in zip(parts, weights, strict=True)}
-    return [stack @ weights for stack in stacks], named
+    # Rounding must not take a blend outside its ingredients, such as off a constant.
+    return [(stack @ weights).clip(stack.min(axis=2), stack.max(axis=2)) for stack in stacks], named

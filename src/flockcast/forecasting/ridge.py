@@ -114,6 +114,8 @@ def _learned_penalty(gram: np.ndarray, left: np.ndarray, prior: Penalty) -> np.n
         penalty = (determined + 1) / (
             np.square(inverse @ left).mean(axis=2).sum(axis=0) + 1 / prior
         )
+        # Loosening takes several groups: one alone would chase an input that hardly varies.
+        penalty = np.maximum(penalty, prior / len(gram))
     return penalty
 
 

@@ -92,14 +92,15 @@ class _Inputs:
                 add_rows(sums, votes, labels[rows])
 
     def of(self, rows: slice) -> np.ndarray:
-        ratios, partitions = self.ratios, self.pooling.partitions
+        ratios, partitions, sure = self.ratios, self.pooling.partitions, self.pooling.sure
         weight, columns = ratios.weight[rows], []
         if self.pooling.pooled:
             columns.append(self.panel_views.repeat(len(weight), axis=0))
         if partitions:
             mates = sum(sums[g[rows]] for sums, g in zip(self.sums, partitions, strict=True))
             total, count = (mates / np.float32(len(partitions)) - self._votes(rows)).swapaxes(0, 1)
-            columns.append(self._views(total * ratios.variance[rows] ** 0.5, count.clip(0), 0.6))
+            total *= ratios.variance[rows] ** 0.5 * (1 if sure is None else sure[rows])
+            columns.append(self._views(total, count.clip(0), 0.6))
         doubt, shared = ratios.noise[rows] / ratios.signal[rows], sum(x[:, 0] for x in columns)
         columns.append(self._views(weight * ratios.ratio[rows], weight, doubt, shared))
         return np.concatenate([*columns, self.drivers * self.reach[rows, None]], axis=1)

@@ -1,0 +1,175 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from naive.forecasting import miss, seasonal_groups, table, wide
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+import flockcast as fc
+from flockcast.forecasting import STANDARD
+
+Y, MEAN, _ = seasonal_groups(n=12, groups=2, noise=0.05)
+PAST = wide(Y[:, :-6])
+QUICK = [*STANDARD, "exemplar", "ets", "theta", "intermittent"]
+
+
+def test_columns_ids_and_dates():
+    long = fc.read(PAST).to_frame().astype({"unique_id": "category"})
+    before = long.copy()
+    ahead = fc.forecast(long, 2, level=[80])
+    assert list(ahead) == ["unique_id", "ds", "flockcast", "flockcast-lo-80", "flockcast-hi-80"]
+    assert ahead["unique_id"].dtype == long["unique_id"].dtype
+    assert ahead["ds"].iloc[:2].tolist() == list(pd.to_datetime(["2023-01-01", "2023-02-01"]))
+    assert long.equals(before)
+    assert type(ahead.head()) is pd.DataFrame
+    assert pickle.loads(pickle.dumps(ahead)).equals(ahead)
+
+
+def test_integer_steps_give_integer_steps():
+    ahead = fc.forecast(Y[:, :-6], 6, season_length=12)
+    assert ahead["ds"].iloc[:6].tolist() == list(range(48, 54))
+    assert miss(table(ahead), MEAN[:, -6:]) < 0.05
+
+
+def test_seasonal_naive_reaches_back_over_a_gap():
+    y = np.array([[1, 2, 3, 4, np.nan, 6, 7], [np.nan] * 6 + [9]])
+    ahead = fc.forecast(y, 4, season_length=3, methods="seasonal_naive")
+    assert table(ahead, "seasonal_naive").tolist() == [[2, 6, 7, 2], [9, 9, 9, 9]]
+
+
+def test_every_series_with_a_value_is_forecast_from_the_last_date():
+    past = PAST.copy()
+    past[0], past[1], past[2] = np.nan, 7.0, 0.0
+    past.iloc[:-1, 3] = past.iloc[15:, 4] = np.nan
+    with pytest.warns(fc.DataWarning, match="1 series with no value"):
+        ahead = fc.forecast(past, 3, methods=QUICK, level=80)
+    assert ahead["unique_id"].unique().tolist() == list(range(1, 12))
+    assert ahead["ds"].nunique() == 3
+    assert np.isfinite(ahead.iloc[:, 2:]).all(axis=None)
+    np.testing.assert_allclose(ahead.iloc[:6][QUICK].T, [[7, 7, 7, 0, 0, 0]] * len(QUICK))
+    one_value = ahead.iloc[6]
+    assert one_value["flockcast-hi-80"] > 1.02 * one_value["flockcast"]
+
+
+def test_a_series_silent_for_years_starts_from_its_last_values():
+    y = np.random.default_rng(0).poisson(50, (4, 1400)).astype(float)
+    y[0, 100:] = y[1, 500:] = np.nan
+    np.testing.assert_allclose(fc.forecast(y, 2)["flockcast"], 50, rtol=0.3)
+
+
+@pytest.mark.parametrize("n", [1, 2])
+def test_too_few_series_to_pool(n):
+    with pytest.warns(fc.DataWarning, match="nothing to pool"):
+        ahead = fc.forecast(PAST.iloc[:, :n], 6)
+    assert miss(table(ahead), MEAN[:n, -6:]) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore::flockcast.DataWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(40))
+def test_any_small_panel_gets_finite_ordered_forecasts(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 9), rng.choice([3, 4, 9, 17, 30, 70, 130])
+    kinds = [rng.poisson(0.2, shape), rng.normal(size=shape), rng.lognormal(0, 4, shape)]
+    y = np.choose(rng.integers(0, 3, (shape[0], 1)), kinds)
+    y[:, 1:][rng.random(shape)[:, 1:] < rng.choice([0, 0.3, 0.95])] = np.nan
+    freq = rng.choice(["h", "D", "B", "W", "2W", "SMS", "ME", "QS", "YE"])
+    options = {"holidays": "US"} if seed % 2 else {}
+    panel = fc.read(wide(y, freq, "1990-01-01"), freq=freq)
+    ahead = fc.forecast(panel, rng.integers(1, 30), methods=QUICK, level=80, **options)
+    assert not any("failed" in note for note in ahead.notes)
+    for name in QUICK:
+        low, point, high = (table(ahead, name + end) for end in ("-lo-80", "", "-hi-80"))
+        assert np.isfinite([low, high]).all()
+        assert ((low <= point) & (point <= high)).all()
+        assert (low[np.nanmin(y, axis=1) >= 0] >= 0).all()
+
+
+def test_the_exemplar_method_scales_the_exemplars_forecast():
+    ahead = fc.forecast(PAST, 6, methods=["exemplar", "per_series"])
+    rows, scaled = ahead.grouping.exemplar_rows(PAST.columns), table(ahead, "exemplar")
+    recent = PAST.iloc[-13:].sum().to_numpy()
+    expected = table(ahead, "per_series")[rows] * (recent / recent[rows])[:, None]
+    np.testing.assert_allclose(scaled, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["ets", "theta", "statsmodels_ets", "statsmodels_arima"])
+def test_single_series_methods_follow_a_season(name):
+    ahead = fc.forecast(PAST.iloc[:, :2], 6, methods=name)
+    assert miss(table(ahead, name), MEAN[:2, -6:]) < 0.1
+
+
+def test_a_method_of_ones_own_and_its_failures():
+    def mean_or_nothing(task):
+        ahead = np.repeat(task.y.mean(axis=1, keepdims=True), task.h, axis=1)
+        ahead[0] = np.nan
+        return ahead
+
+    methods = [fc.Method("mean", mean_or_nothing), "seasonal_naive"]
+    with pytest.warns(fc.DataWarning, match="mean failed on 1 series"):
+        ahead = fc.forecast(PAST, 2, methods=methods, level=80)
+    np.testing.assert_allclose(table(ahead, "mean")[1:, 0], PAST.mean()[1:])
+    assert ahead["mean"].iloc[0] == ahead["seasonal_naive"].iloc[0]
+    assert "mean-hi-80" in ahead
+
+
+def test_any_regressor_can_be_the_pooled_model():
+    model = HistGradientBoostingRegressor(max_iter=10)
+    methods = ["global_pool", "per_series"]
+    plain, boosted, absurd = (
+        fc.forecast(PAST, 6, methods=methods, model=each)
+        for each in (None, model, DummyRegressor(strategy="constant", constant=1.0))
+    )
+    assert miss(table(boosted, "global_pool"), MEAN[:, -6:]) < 0.05
+    assert (absurd["global_pool"] > plain["global_pool"]).all()
+    assert boosted["per_series"].equals(plain["per_series"])
+    assert not hasattr(model, "n_iter_")
+
+
+def test_totals_add_up_at_every_level():
+    long = fc.read(PAST).to_frame()
+    long["store"], long["aisle"] = long["unique_id"] % 3, long["unique_id"] % 2
+    ahead = fc.forecast(long, 2, totals=["store", ("store", "aisle")])
+    totals = ahead.totals
+    assert list(totals) == ["level", "store", "aisle", "ds", "flockcast"]
+    assert totals["level"].value_counts().to_dict() == {"store+aisle": 12, "store": 6, "total": 2}
+    for _, level in totals.groupby("level"):
+        np.testing.assert_allclose(level.groupby("ds")["flockcast"].sum(), table(ahead).sum(axis=0))
+    store = totals[(totals["level"] == "store") & (totals["store"] == 1)]
+    np.testing.assert_allclose(store["flockcast"], table(ahead)[1::3].sum(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"h": 0}, "h must be"),
+        ({"h": 10**9}, "horizon"),
+        ({"methods": ["best"]}, "no method 'best'"),
+        ({"methods": []}, "empty"),
+        ({"methods": [fc.Method("y", len)]}, "taken"),
+        ({"methods": [fc.Method("flat", lambda task: task.y)]}, r"shaped \(12, 48\)"),
+        ({"level": [0.8]}, "percentage"),
+        ({"season_length": 0}, "season_length"),
+        ({"covariates": ["price"]}, "no numeric column 'price'"),
+        ({"X_df": PAST}, "covariates="),
+        ({"groups": "aisle"}, "not a column"),
+        ({"groups": {0: "a"}}, "no entry for 11"),
+        ({"groups": [1, 2]}, "one label for each"),
+        ({"groups": [1] * 12, "similarity": "dtw"}, "Drop one"),
+        ({"totals": "aisle"}, "not a column"),
+        ({"holidays": "Narnia"}, "no holidays for"),
+        ({"holidays": ["2020-01-01", "soon"]}, "'soon' is not a date"),
+        ({"holidays": 3}, "cannot be read"),
+        ({"model": "forest"}, "regressor"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(fc.InputError, match=message):
+        fc.forecast(PAST, **{"h": 2, **options})
+
+
+def test_groups_of_other_series_are_refused():
+    with pytest.raises(fc.InputError, match="hold none of these series"):
+        fc.forecast(PAST.add_prefix("x"), 2, groups=fc.group(PAST))
