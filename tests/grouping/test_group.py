@@ -269,3 +269,15 @@ def test_the_hierarchy_crosses_categories_last():
     tree = group_quietly(long_frame(WIDE, aisle=aisles), by="aisle").hierarchy()
     assert same_partition(tree.cut(2)["group"], aisles)
     assert tree.cut(1)["group"].nunique() == 1
+
+
+def test_young_series_join_their_groups_where_all_series_are_much_alike():
+    rng = np.random.default_rng(0)
+    labels = np.arange(90) % 3
+    steps = 1.5 * rng.normal(size=150) + rng.normal(size=(3, 150))[labels]
+    values = (steps + 0.3 * rng.normal(size=steps.shape)).cumsum(axis=1)
+    values[::7, :-30] = np.nan
+    found = fc.group(values)
+    assert found.n_groups == 3
+    assert len(set(zip(found.to_frame()["group"], labels, strict=True))) == 3
+    assert 0 <= found.gap < 0.01

@@ -86,6 +86,13 @@ class Problem:
         codes = self.category_codes
         return WithinCategories(source, codes) if (codes != codes[:1]).any() else source
 
+    @cached_property
+    def gap_shares(self) -> np.ndarray:
+        """The share of each series' similarities that its gaps take away."""
+        if not self.similarity.discounts_gaps:
+            return np.zeros(len(self))
+        return np.isnan(self.series).mean(axis=1)
+
     @property
     def category_codes(self) -> np.ndarray:
         """0, 1, ... for each series, with one category for all if none were given."""

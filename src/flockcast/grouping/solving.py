@@ -98,6 +98,10 @@ class Solver:
             worth = (preference or 0.0) + (totals - 1) * np.nan_to_num(own)
         if charges is not None:
             worth = (0.0 if worth is None else worth) - charges[points]
+        # A young series' similarities are discounted. So is its preference, or it would stay alone.
+        discounts = max(preference or 0.0, 0.0) * problem.gap_shares[points]
+        if discounts.any():
+            worth = worth - discounts
         found = affinity_propagation(
             self.neighbours,
             preference=worth,
@@ -109,7 +113,9 @@ class Solver:
             warn=False,
         )
         similarity = np.where(np.isnan(found.similarity), own, found.similarity)[point_of]
-        search = Search(preference, bool(found.converged), int(found.n_iter), found.upper_bound)
+        # Results count every exemplar at the full preference, so the bound does too.
+        limit = found.upper_bound and found.upper_bound + float(discounts[found.exemplars].sum())
+        search = Search(preference, bool(found.converged), int(found.n_iter), limit)
         return Choice(points[found.exemplars], found.labels[point_of], similarity, search)
 
 

@@ -109,6 +109,7 @@ class Lagged(Similarity):
     max_lag: int | None = None
 
     name = "lagged"
+    discounts_gaps = True
 
     def __post_init__(self) -> None:
         if self.max_lag is not None:

@@ -25,6 +25,8 @@ class Similarity(ABC):
     name: ClassVar[str] = "custom"
     # True lets the solver compute each pair once.
     symmetric: ClassVar[bool] = False
+    # True if a pair's score shrinks with the share of periods that either series lacks.
+    discounts_gaps: ClassVar[bool] = False
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
         """The work done once for each series: one row of features for each row of `series`."""

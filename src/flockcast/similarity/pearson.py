@@ -45,6 +45,7 @@ class Correlation(Similarity):
 
     name = "correlation"
     symmetric = True
+    discounts_gaps = True
 
     def prepare(self, series: np.ndarray) -> np.ndarray:
         return unit_rows(series)
