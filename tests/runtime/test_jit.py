@@ -19,7 +19,8 @@ print(double(21), sum(double.stats.cache_hits.values()), double.stats.cache_path
 
 def run(folder):
     """Run SCRIPT with every place that numba may cache in under `folder`."""
-    (folder / "script.py").write_text(SCRIPT)
+    if not (folder / "script.py").exists():  # a newer file would void the cache
+        (folder / "script.py").write_text(SCRIPT)
     home = str(folder / "home")
     env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
     return subprocess.check_output([sys.executable, "script.py"], cwd=folder, env=env).split()
