@@ -77,7 +77,7 @@ def direct(
             samples.append(_sample(examples, steps, len(blocks)))
     moments, end = Moments(*joined(parts)), _Ends(*joined(ends))
     series = np.full(end.x.shape[1], _PENALTIES.series)
-    series[len(series) - inputs.from_leader :] = _LEADER_PENALTY
+    series[len(series) - len(inputs.lead_steps) :] = _LEADER_PENALTY
     beta = nested_fit(moments, _PENALTIES._replace(series=series), pooled=pooling.pooled)
     explained = np.einsum("npk,npk->nk", beta, 2 * moments.moment - moments.gram @ beta)
     # One Gram matrix serves every step, so far steps, with fewer examples, come out shrunk. Half of

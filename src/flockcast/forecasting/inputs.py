@@ -1,5 +1,6 @@
 """What the pooled regression sees: distances from a base level, over the series' own noise."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from flockcast.forecasting.factors import Adjusted
 from flockcast.forecasting.filters import running_means
 from flockcast.forecasting.pooling import Pooling
 from flockcast.forecasting.ridge import add_rows, kept, row_blocks
+from flockcast.similarity.source import Index
 
 # The base level, then the means whose distances from it are inputs. Speed 0 is the plain mean.
 _SPEEDS = np.array([0.15, 1.0, 0.5, 0.3, 0.05, 0.0])
@@ -26,13 +28,14 @@ class Origins(NamedTuple):
 
 
 class Inputs:
-    """Builds `Origins` block by block. The last `from_leader` inputs are a leader's values."""
+    """Builds `Origins` block by block. The last inputs are a leader's values at `lead_steps`."""
 
     def __init__(self, adjusted: Adjusted, sparsity: np.ndarray, pooling: Pooling) -> None:
         self.adjusted, self.sparsity, self.pooling = adjusted, sparsity, pooling
         (n, length), lags = adjusted.y.shape, pooling.lags
-        self.from_leader = 0 if lags is None else 1 + min(int(lags.max()), _LEADER_STEPS)
-        self.own = kept(self._own, (n, length))
+        reach = -1 if lags is None else int(lags.max())
+        self.lead_steps = np.linspace(0, reach, 1 + min(reach, _LEADER_STEPS)).round().astype(int)
+        self.own = kept(partial(_own_inputs, adjusted, sparsity, pooling.pooled), (n, length))
         self.levels = [np.zeros(n, np.int64), *pooling.partitions[:1]] if pooling.pooled else []
         self.sums = [np.zeros((g.max() + 1, 4, length), np.float32) for g in self.levels]
         for rows in row_blocks((n, length)) if self.levels else ():
@@ -53,56 +56,49 @@ class Inputs:
             columns.append(self._ahead(self.pooling.leaders[rows], self.pooling.lags[rows]))
         return own._replace(x=np.concatenate(columns, axis=1))
 
-    def _own(self, rows: slice | np.ndarray) -> Origins:
-        y, weight, sparsity = self.adjusted.y[rows], self.adjusted.weight[rows], self.sparsity[rows]
-        means, known = running_means(y, weight, _SPEEDS), weight > 0
-        base, seen = means[:, 0], np.cumsum(known, axis=1, dtype=np.float32)
-        surprise = y.copy()
-        surprise[:, 1:] -= means[:, 3, :-1]
-        recent, overall = running_means(surprise**2, weight * (seen > 1), _NOISE_SPEEDS).swapaxes(
-            0, 1
-        )
-        steady = np.sqrt(recent[:, -1:] + 0.3 * overall[:, -1:]) + 1e-6
-        # A sparse count's noise follows its level. Scaling its past by today's noise would favour
-        # the series that went on to sell little, and forecast them all low.
-        size = np.abs(y).sum(axis=1, keepdims=True) / np.maximum((y != 0).sum(axis=1), 1)[:, None]
-        level = np.abs(0.25 * base + 0.75 * means[:, -1]) + 0.25 * size
-        dispersion = overall[:, -1:] / (np.abs(means[:, -1, -1:]) + 1e-6)
-        so_far = np.sqrt(level * (dispersion + 0.01 * size)) + 1e-6
-        scale = steady + sparsity * (so_far - steady)
-        x = np.empty((len(y), len(_SPEEDS) + 1, y.shape[1]), np.float32)
-        x[:, :-2] = (means[:, 1:] - base[:, None]) / scale[:, None]
-        height = base / scale
-        usual = (
-            np.sqrt(np.einsum("nt,nt->n", height * known, height)[:, None] / seen[:, -1:]) + 1e-6
-        )
-        # Two ways to drift: in step with the noise, and in step with the level. For sparse counts
-        # the second is the variance, which makes the fitted sales add up to the actual ones.
-        x[:, -2] = height / usual ** (1 - sparsity)
-        x[:, -1] = (1 - sparsity) * height.clip(-30, 30) / 10 + sparsity * 2 * so_far / (
-            size + 1e-6
-        )
-        if not self.pooling.pooled:  # a few sales cannot show a drift
-            x[:, -2:] *= 1 - sparsity[:, None]
-        return Origins(x, base, scale, seen)
-
     def _votes(self, own: Origins, rows: slice) -> np.ndarray:
         voting = ((self.adjusted.weight[rows] > 0) & (own.seen > 1))[:, None]
         return np.concatenate([own.x[:, _SHARED].clip(-4, 4) * voting, voting], axis=1)
 
     def _ahead(self, leaders: np.ndarray, lags: np.ndarray) -> np.ndarray:
         """The leader's path over the steps that its member has yet to take."""
-        own, length = self._own(leaders), self.adjusted.y.shape[1]
+        own = _own_inputs(self.adjusted, self.sparsity, True, leaders)
+        then, lags = np.arange(own.base.shape[1]) - lags[:, None], lags[:, None]
+
+        def at(values: np.ndarray, step: np.ndarray | int = 0) -> np.ndarray:
+            return np.take_along_axis(values, (then + step).clip(0), axis=1)
+
         last_known = own.base + own.x[:, 0] * own.scale
-        then = np.arange(length) - lags[:, None]
-        usable = (
-            (lags > 0)[:, None] & (then >= 0) & (np.take_along_axis(own.seen, then.clip(0), 1) > 1)
-        )
-        base, scale = (np.take_along_axis(x, then.clip(0), 1) for x in (own.base, own.scale))
-        assert self.pooling.lags is not None
-        steps = np.linspace(0, self.pooling.lags.max(), self.from_leader).round().astype(int)
-        path = [
-            np.take_along_axis(last_known, (then + np.minimum(step, lags)[:, None]).clip(0), 1)
-            for step in steps
-        ]
-        return ((np.stack(path, axis=1) - base[:, None]) * (usable / scale)[:, None]).clip(-20, 20)
+        path = np.stack([at(last_known, np.minimum(step, lags)) for step in self.lead_steps], 1)
+        usable = (lags > 0) & (at(own.seen) > 1)
+        return ((path - at(own.base)[:, None]) * (usable / at(own.scale))[:, None]).clip(-20, 20)
+
+
+def _own_inputs(adjusted: Adjusted, sparsity: np.ndarray, pooled: bool, rows: Index) -> Origins:
+    y, weight, sparse = adjusted.y[rows], adjusted.weight[rows], sparsity[rows]
+    means, known = running_means(y, weight, _SPEEDS), weight > 0
+    base, seen = means[:, 0], np.cumsum(known, axis=1, dtype=np.float32)
+    surprise = y.copy()
+    surprise[:, 1:] -= means[:, 3, :-1]
+    noise = running_means(surprise**2, weight * (seen > 1), _NOISE_SPEEDS)[:, :, -1:]
+    steady = np.sqrt(noise[:, 0] + 0.3 * noise[:, 1]) + 1e-6
+    # A sparse count's noise follows its level. Scaling its past by today's noise would favour the
+    # series that went on to sell little, and forecast them all low.
+    size = np.abs(y).sum(axis=1, keepdims=True) / np.maximum((y != 0).sum(axis=1), 1)[:, None]
+    size = size.astype(np.float32) + 1e-6
+    level = np.abs(0.25 * base + 0.75 * means[:, -1]) + 0.25 * size
+    dispersion = noise[:, 1] / (np.abs(means[:, -1, -1:]) + 1e-6)
+    so_far = np.sqrt(level * (dispersion + 0.01 * size)) + 1e-6
+    scale = steady + sparse * (so_far - steady)
+
+    x = np.empty((len(y), len(_SPEEDS) + 1, y.shape[1]), np.float32)
+    x[:, :-2] = (means[:, 1:] - base[:, None]) / scale[:, None]
+    height = base / scale
+    usual = np.sqrt(np.einsum("nt,nt->n", height * known, height)[:, None] / seen[:, -1:])
+    # Two ways to drift: in step with the noise, and in step with the level. For sparse counts the
+    # second is the variance, which makes the fitted sales add up to the actual ones.
+    x[:, -2] = height / (usual + 1e-6) ** (1 - sparse)
+    x[:, -1] = (1 - sparse) * height.clip(-30, 30) / 10 + sparse * 2 * so_far / size
+    if not pooled:  # a few sales cannot show a drift
+        x[:, -2:] *= 1 - sparse[:, None]
+    return Origins(x, base, scale, seen)

@@ -60,7 +60,7 @@ def exemplar(task: Task, exemplars: np.ndarray) -> np.ndarray:
     recent, ahead = task.y[:, -max(task.season_length, 13) :], np.empty((len(task.y), task.h))
     both = np.isfinite(recent) & np.isfinite(recent[exemplars])
     ours, theirs = (np.where(both, y, 0).sum(axis=1) for y in (recent, recent[exemplars]))
-    sales = ~(task.y < 0).any(axis=1)
+    sales = np.fmin.reduce(task.y, axis=1) >= 0
     scalable = (exemplars >= 0) & (theirs > 0) & (ours >= 0) & (sales[exemplars] | ~sales)
     sources, place = np.unique(
         np.where(scalable, exemplars, np.arange(len(ahead))), return_inverse=True

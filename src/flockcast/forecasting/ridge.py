@@ -34,9 +34,10 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray, errors: np.ndarray) -> "Moments":
-        """From inputs (series, inputs, time), targets (series, outputs, time) and weights."""
-        weighted = x * weight[:, None]
-        gram, moment = weighted @ x.transpose(0, 2, 1), weighted @ y.transpose(0, 2, 1)
+        """From inputs (series, inputs, time or more), targets (series, outputs, time) and weights."""
+        x, y, weight = (np.ascontiguousarray(each, np.float32) for each in (x, y, weight))
+        gram, moment = (np.empty((*x.shape[:2], z.shape[1]), np.float32) for z in (x, y))
+        _products(x, y, weight, gram, moment)
         return cls(gram, moment, np.sqrt(weight) * errors)
 
 
@@ -124,6 +125,35 @@ def ridge(gram: np.ndarray, moment: np.ndarray, penalty: Penalty) -> np.ndarray:
     beta = np.array(moment, np.float32, order="C")
     _solve(np.ascontiguousarray(gram, np.float32), penalty * np.ones(gram.shape[1]), beta)
     return beta
+
+
+@kernel(fastmath=REORDER)
+def _products(
+    x: np.ndarray, y: np.ndarray, weight: np.ndarray, gram: np.ndarray, moment: np.ndarray
+) -> None:
+    """Weighted products of each series' rows, three at a time so that each load serves several."""
+    p, outputs, length = x.shape[1], y.shape[1], y.shape[2]
+    held = np.empty((3, length), np.float32)
+    first, second, third = held[0], held[1], held[2]
+    for i in range(len(x)):
+        for a in range(0, p, 3):
+            b, c = min(a + 1, p - 1), min(a + 2, p - 1)
+            for t in range(length):
+                first[t] = weight[i, t] * x[i, a, t]
+                second[t] = weight[i, t] * x[i, b, t]
+                third[t] = weight[i, t] * x[i, c, t]
+            for k in range(a, p + outputs):
+                other = x[i, k] if k < p else y[i, k - p]
+                u = v = w = np.float32(0)
+                for t in range(length):
+                    u += first[t] * other[t]
+                    v += second[t] * other[t]
+                    w += third[t] * other[t]
+                if k < p:
+                    gram[i, a, k], gram[i, b, k], gram[i, c, k] = u, v, w
+                    gram[i, k, a], gram[i, k, b], gram[i, k, c] = u, v, w
+                else:
+                    moment[i, a, k - p], moment[i, b, k - p], moment[i, c, k - p] = u, v, w
 
 
 @kernel

@@ -24,7 +24,6 @@ from flockcast.forecasting.ridge import (
 
 _SHAPES = Penalties(panel=5, group=25, series=25, alone=3)
 _DRIVERS = Penalties(panel=50, group=100, series=100, alone=50)
-_ROUNDS = 2
 _OUTLIER = 2.0
 _LEAST_FACTOR = 0.03
 
@@ -34,8 +33,10 @@ def seasonal_factors(
 ) -> np.ndarray:
     """`earlier` factors, shaped (series, T + h), times those of one more cycle."""
     season, ratios = np.ones_like(earlier), None
-    # Each round's level is free of the last one's season. That matters near a history's ends.
-    for _ in range(_ROUNDS):
+    # A second round frees the level of the season near the history's ends. A quick cycle that has
+    # turned many times has no need of it.
+    settled = cycle.decay > 0.9 and 0 < 12 * cycle.turn <= history.y.shape[1]
+    for _ in range(1 if settled else 2):
         ratios = Ratios.of(history, earlier, season, cycle, pooling.pooled, ratios)
         _refit(season, ratios, history.sparsity, cycle, pooling)
     return np.multiply(season, earlier, out=season)
@@ -52,7 +53,7 @@ def _refit(
         left = ratio + 1 - season[rows, :length]
         weight = ratios.weight[rows] * ratios.recency / noise
         weight /= np.maximum(1, np.abs(left) / (tolerance(_OUTLIER, sparsity[rows]) * noise**0.5))
-        parts.append(Moments.of(inputs(rows)[:, :, :length], ratio[:, None], weight, left))
+        parts.append(Moments.of(inputs(rows), ratio[:, None], weight, left))
     moments = Moments(*joined(parts))
     shapes = np.arange(moments.gram.shape[1])[::-1] >= len(cycle.drivers)
     penalties = Penalties(*(np.where(shapes, a, b) for a, b in zip(_SHAPES, _DRIVERS, strict=True)))
