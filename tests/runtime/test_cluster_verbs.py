@@ -38,6 +38,11 @@ def test_results_equal_the_local_ones(client, panel, job):
     assert tasks_run(client) > before
 
 
+def test_partitions_solved_on_the_workers_equal_the_local_ones(client):
+    panel, job = fc.datasets.simulate(5500, 40).panel, JOBS["group by"]
+    pd.testing.assert_frame_equal(job(panel, client=client), job(panel), check_exact=True)
+
+
 def test_groups_are_whole_after_a_worker_is_killed_in_mid_run(client):
     panel = fc.datasets.simulate(1500, 60).panel
     victims = [min(client.run(os.getpid).values())]
