@@ -1,13 +1,16 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint installs
 
 demo: .venv/.base
 	$(BIN)/flockcast demo --out out
 
+# The workers already fill the cores, so BLAS gets one thread. A file stays on one worker, which
+# builds its fixtures once. A kernel that one worker has compiled reaches the others by disk cache.
 test: .venv/.test
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -15,11 +18,15 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+installs: .venv/.release
+	UV=$(CURDIR)/$(BIN)/uv .ci/installs $(CASES)
+
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# One marker for each extra of pyproject.toml.
 .venv/.%: .venv/.base
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
