@@ -1,4 +1,6 @@
 import errno
+import os
+import stat
 
 import pytest
 
@@ -57,3 +59,42 @@ def test_a_path_that_cannot_be_written_is_named(target):
         with pytest.raises(fc.InputError, match=path.name), replacing(path) as draft:
             draft.write_text("new")
     assert sorted(path.name for path in target.parent.iterdir()) == ["folder", "scores.csv"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_mode(target, mode):
+    target.chmod(mode)
+    with replacing(target) as outer, replacing(outer) as draft:  # nested, as the commands write
+        draft.write_text("new")
+        assert stat.S_IMODE(draft.stat().st_mode) == 0o600
+    assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == ("new", mode)
+
+
+def test_a_new_file_has_the_usual_mode(target):
+    with replacing(target.with_name("new.csv")) as draft:
+        draft.write_text("new")
+    assert target.with_name("new.csv").stat().st_mode == target.stat().st_mode
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "elsewhere/not_there_yet"])
+def test_a_link_is_followed(target, name):
+    link = target.parent / "out" / "latest.csv"
+    link.parent.mkdir()
+    link.symlink_to(f"../{name}")
+    with replacing(link) as draft:
+        draft.write_text("new")
+        assert draft.suffix == ".csv"
+    assert link.is_symlink()
+    assert (target.parent / name).read_text() == "new"
+    assert list(link.parent.iterdir()) == [link]
+
+
+def test_a_pipe_or_a_loop_of_links_is_left_alone(tmp_path):
+    pipe, loop = tmp_path / "pipe", tmp_path / "loop"
+    os.mkfifo(pipe)
+    loop.symlink_to(loop)
+    for path in (pipe, loop):
+        with pytest.raises(fc.InputError, match=path.name), replacing(path) as draft:
+            draft.write_text("new")
+    assert pipe.is_fifo()
+    assert loop.is_symlink()

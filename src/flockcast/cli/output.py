@@ -64,7 +64,7 @@ def _same(one: Path, other: Path) -> bool:
 
 
 def _check_writable(path: Path, flag: str) -> None:
-    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    folder = next(filter(os.path.exists, Path(os.path.realpath(path)).parents))
     if os.path.isdir(path):
         problem = "it is a folder"
     elif not folder.is_dir():
