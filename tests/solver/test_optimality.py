@@ -6,7 +6,7 @@ from naive import solver as naive
 from scipy import sparse
 
 import flockcast as fc
-from flockcast.solver import Neighbours, candidates, graph
+from flockcast.solver import Neighbours, candidates, graph, sampling
 
 
 def random_problem(seed):
@@ -137,3 +137,18 @@ def test_a_low_preference_on_a_large_table_starts_from_a_sample(monkeypatch):
     assert neighbours.lists.length.max() < 100 and len(found.exemplars) == 5
     assert found.net_similarity == pytest.approx(expected.net_similarity, rel=1e-3)
     assert found.upper_bound >= expected.net_similarity * (1 - 1e-9)
+
+
+@pytest.mark.parametrize("large_group", [50, 900])
+def test_lists_that_outgrow_their_limit(streamed, monkeypatch, large_group):
+    """Large groups are then solved from a sample, and small ones still among all points."""
+    rows = naive.planted(900, 5, strength=0.99)
+    table = rows @ rows.T
+    expected = fc.affinity_propagation(table)
+    monkeypatch.setattr(candidates, "FEWEST_POINTS", 0)
+    monkeypatch.setattr(candidates, "LARGE_GROUP", large_group - 1)
+    monkeypatch.setattr(sampling, "MOST_LISTED", 30_000)
+    neighbours = Neighbours(naive.Computed(table))
+    found = fc.affinity_propagation(neighbours, preference=expected.preference)
+    assert (neighbours.lists.length.sum() <= 30_000) == (large_group == 50)
+    assert found.net_similarity == pytest.approx(expected.net_similarity, rel=1e-4)

@@ -27,6 +27,10 @@ REPACK_AFTER = (30, 80, 200, 500)  # heads that widened lie out of order, and co
 THREADED_MESSAGES = 300_000  # with fewer, handing parts to threads costs more than it saves
 
 
+class ListsTooLong(Exception):
+    """The messages need more neighbours listed than the schedule allows."""
+
+
 @dataclass(frozen=True)
 class Schedule:
     """How hard to damp, and when to stop."""
@@ -35,6 +39,7 @@ class Schedule:
     max_iter: int
     convergence_iter: int
     retries: int
+    most_listed: float = np.inf  # entries in all the neighbour lists
 
     @property
     def can_settle(self) -> bool:
@@ -80,14 +85,14 @@ class Run:
         self.counts: list[int] = []  # of exemplars, after each sweep
         self.changes: list[int] = []  # points whose role each sweep changed
 
-    def sweep(self) -> None:
+    def sweep(self, most_listed: float = np.inf) -> None:
         """Update every message once."""
         parts = list(range(len(self.heads)))
         large = len(parts) > 1 and sum(part.usage[0] for part in self.heads) > THREADED_MESSAGES
         while parts:
             short = list(map_threads(self._rows, parts) if large else map(self._rows, parts))
             if parts := [part for part, stalled in zip(parts, short, strict=True) if stalled]:
-                self._lengthen()
+                self._lengthen(most_listed)
         self.c = self.damping * self.c + (1 - self.damping)
         if large and len(self.counts) in REPACK_AFTER and self.heads[0].width.mean() < NEAR:
             self.heads = list(map_threads(_repacked, self.heads))
@@ -109,14 +114,17 @@ class Run:
             if stalled != NO_ROOM:
                 return bool(stalled & SHORT_LIST)
 
-    def _lengthen(self) -> None:
+    def _lengthen(self, most_listed: float) -> None:
         """Extend the rows that ran out, and with them those about to, so that stalls are few."""
         start, length, floor, _, value = self.lists
         share = 0.6 if self.neighbours.stored else 0.9
         near, listed = floor.copy(), length > 0
         near[listed] = value[(start + (share * length).astype(np.int64))[listed]]
         rows = np.flatnonzero((near * self.points.weight > self.points.needed) & (floor > -np.inf))
-        self.lists = self.neighbours.extend(rows, np.maximum(4 * length[rows], 128))
+        depth = np.maximum(4 * length[rows], 128)
+        if length.sum() + (depth - length[rows]).sum() > most_listed:
+            raise ListsTooLong
+        self.lists = self.neighbours.extend(rows, depth)
 
 
 def _empty_heads(rows: slice) -> Heads:
@@ -149,7 +157,7 @@ def _settles(run: Run, schedule: Schedule) -> bool:
     """Sweep until scikit-learn's rule says stop, or `max_iter` times."""
     held = 0
     for sweep in track(range(schedule.max_iter), "Passing messages", schedule.max_iter):
-        run.sweep()
+        run.sweep(schedule.most_listed)
         held = 1 if run.changes[-1] else held + 1
         if run.counts[-1] and min(sweep, held) >= schedule.convergence_iter:
             return True

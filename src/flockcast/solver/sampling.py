@@ -4,12 +4,13 @@ The messages that must be stored grow with the size of the groups, while a few d
 are enough to place the exemplars roughly.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from flockcast.solver.candidates import has_large_groups
-from flockcast.solver.messages import Schedule, Votes
+from flockcast.solver.messages import ListsTooLong, Schedule, Votes
 from flockcast.solver.problem import Problem
 from flockcast.solver.refine import polished
 from flockcast.solver.tables import SparseTable
@@ -18,6 +19,7 @@ from flockcast.solver.twins import votes_without_twins
 SAMPLE_LEAST = 400
 SAMPLE_PER_GROUP = 30
 PROBE = 1500
+MOST_LISTED = 64_000_000  # 0.7 GiB, and twice that while the lists grow
 LOW = 8  # times as far below the best similarities as the median is
 
 
@@ -35,16 +37,37 @@ def votes_for_count(problem: Problem, schedule: Schedule) -> Votes:
     return replace(votes_without_twins(free, schedule), shift=shift)
 
 
-def votes_for_large_groups(problem: Problem, schedule: Schedule) -> Votes | None:
-    """Votes among a sample, if the preference is low enough to give large groups."""
-    n, lists = problem.n, problem.neighbours.lists
-    if not has_large_groups(problem, 1) or not lists.length.all():
-        return None
-    top = lists.value[lists.start]
-    rows = np.arange(0, n, n // 16)
-    spread = top[rows] - np.median(problem.neighbours.source.block(rows, slice(0, n)), axis=1)
-    if np.median(top - problem.preference / problem.weight) <= LOW * np.median(spread):
-        return None
+def votes_for_polish(problem: Problem, schedule: Schedule) -> Votes:
+    """Messages among all points, unless large groups make that too costly."""
+    if not has_large_groups(problem, 1):
+        return votes_without_twins(problem, schedule)
+    if not _is_very_low(problem):
+        limit = np.inf if problem.neighbours.stored else MOST_LISTED
+        with suppress(ListsTooLong):
+            return votes_without_twins(problem, replace(schedule, most_listed=limit))
+    return _votes_for_large_groups(problem, schedule) or votes_without_twins(problem, schedule)
+
+
+def _is_very_low(problem: Problem) -> bool:
+    """Whether preferences lie far below the similarities of a few rows."""
+    rows = np.arange(0, problem.n, problem.n // 16)
+    block = problem.neighbours.source.block(rows, slice(0, problem.n))
+    top = _best_similarities(problem)[rows]
+    stake = top - problem.preference[rows] / problem.weight[rows]
+    return bool(np.median(stake) > LOW * np.median(top - np.median(block, axis=1)))
+
+
+def _best_similarities(problem: Problem) -> np.ndarray:
+    """Each row's best. One with nothing listed has its floor, and with no pair its preference."""
+    start, length, floor, _, value = problem.neighbours.lists
+    top = np.where(floor > -np.inf, floor, problem.preference / problem.weight)
+    top[length > 0] = value[start[length > 0]]
+    return top
+
+
+def _votes_for_large_groups(problem: Problem, schedule: Schedule) -> Votes | None:
+    """Votes among a sample, if a trial on a smaller one finds that the groups are large."""
+    n, top = problem.n, _best_similarities(problem)
 
     def shrunk(size: int) -> tuple[np.ndarray, Problem]:
         """A sample in which exemplars are cheaper by as much as their groups are smaller."""

@@ -15,7 +15,7 @@ from flockcast.solver.evident import among_equals, single_exemplar
 from flockcast.solver.messages import Schedule, Votes
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.problem import pose
-from flockcast.solver.sampling import votes_for_count, votes_for_large_groups
+from flockcast.solver.sampling import votes_for_count, votes_for_polish
 from flockcast.solver.solution import Solution
 from flockcast.solver.tables import DenseTable, as_source
 from flockcast.solver.twins import votes_without_twins
@@ -133,8 +133,7 @@ def solve(
         solution = describe(problem, votes, votes.chosen, None)
         return replace(solution, upper_bound=solution.net_similarity if polish and bound else None)
     else:
-        sampled = votes_for_large_groups(problem, schedule) if polish else None
-        votes = sampled or votes_without_twins(problem, schedule)
+        votes = (votes_for_polish if polish else votes_without_twins)(problem, schedule)
     if polish is False and not votes.converged:
         raise NotConvergedError(
             f"{_unsettled(len(votes.trace), votes.damping)} Raise max_iter, or use polish=True."
