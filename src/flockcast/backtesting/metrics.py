@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from flockcast.backtesting.window import Window
-from flockcast.runtime.blocks import map_threads, spans
+from flockcast.runtime.blocks import map_threads, row_blocks
 
 SCORES = ("method", "n_series", "rmsse", "mase", "wape", "bias", "rows")
 
@@ -25,8 +25,7 @@ def change_scales(history: np.ndarray) -> np.ndarray:
 
     Both are NaN for a series that never changed, so it has no scaled error.
     """
-    rows = max(1, 2**18 // history.shape[1])
-    return np.hstack(list(map_threads(_block_scales, spans(len(history), rows), history)))
+    return np.hstack(list(map_threads(_block_scales, row_blocks(history.shape, 2**18), history)))
 
 
 def _block_scales(rows: slice, history: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from flockcast.backtesting.window import Window
 from flockcast.panel import Panel
 from flockcast.panel.calendar import show_time
-from flockcast.panel.wording import count, some
+from flockcast.runtime.wording import count, some
 
 
 def notes_on(

@@ -9,7 +9,7 @@ from flockcast.errors import InputError
 from flockcast.grouping import Grouping, GroupSettings, carry, compare, group_quietly
 from flockcast.grouping.constraints import find_ids
 from flockcast.panel import Panel
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 from flockcast.similarity import resolve
 
 

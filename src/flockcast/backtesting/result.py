@@ -20,6 +20,7 @@ from flockcast.forecasting.totals import Level
 from flockcast.grouping import Grouping
 from flockcast.panel import Panel
 from flockcast.runtime.views import Publishable
+from flockcast.runtime.wording import tabulated
 
 _MOST_KEY_VALUES = 500
 
@@ -221,7 +222,7 @@ class Backtest(Publishable):
     def __repr__(self) -> str:
         return (
             f"Backtest of {len(self.panel.ids):,} series: windows={len(self.windows)}, h={self.h}\n"
-            f"{self.scores.to_string(index=False, float_format='{:.3f}'.format)}\n{self.verdict}"
+            f"{tabulated(self.scores)}\n{self.verdict}"
         )
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from inspect import signature
 from typing import Any
 
@@ -25,13 +24,14 @@ from flockcast.forecasting import (
     predict,
     total_levels,
 )
-from flockcast.forecasting.plan import listed
 from flockcast.grouping import Grouping, group
 from flockcast.panel import Panel, as_panel
 from flockcast.panel.covariates import Covariates
 from flockcast.runtime.blocks import using
+from flockcast.runtime.checks import listed
 from flockcast.runtime.memory import require
 from flockcast.runtime.progress import track
+from flockcast.runtime.wording import did_you_mean
 
 USER_GROUPS = "user_groups"
 
@@ -137,8 +137,8 @@ def _check_names(options: Iterable[str]) -> None:
         if name == "X_df":
             raise InputError("A backtest takes no X_df: it reads the covariates from the data.")
         if name not in known:
-            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, known, 1))
-            raise InputError(f"{name!r} is not an option of fc.backtest or fc.group.{hint}")
+            hint = did_you_mean(name, known)
+            raise InputError(f"{name!r} is not an option of fc.backtest or fc.group{hint}.")
 
 
 def _planned(methods: Any, groups: Any) -> list[Any]:

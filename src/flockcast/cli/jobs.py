@@ -15,8 +15,8 @@ from flockcast.errors import InputError
 from flockcast.grouping import Grouping, StateUpdate, group_quietly, update_state
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.calendar import show_time
-from flockcast.panel.wording import count
 from flockcast.report import write_assignments
+from flockcast.runtime.wording import count
 
 Options = dict[str, Any]
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel import Panel, read_table
-from flockcast.panel.wording import quoted
+from flockcast.runtime.wording import quoted
 
 
 def files_named(given: Mapping[str, Any]) -> list[Path]:

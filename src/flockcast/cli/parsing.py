@@ -3,7 +3,6 @@
 import argparse
 import tomllib
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from os.path import isfile
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,6 +10,7 @@ from typing import Any, NoReturn
 from flockcast import __version__
 from flockcast.cli.options import COMMANDS, Command, Option
 from flockcast.errors import InputError
+from flockcast.runtime.wording import did_you_mean
 
 # These take a name or a file, so only a value that is a file beside the TOML file is a path.
 _SOMETIMES_FILES = ("similarity", "holidays", "model", "methods")
@@ -62,7 +62,7 @@ def parse(argv: Sequence[str]) -> tuple[Command, dict[str, Any]]:
     if unknown:
         flags = [flag for option in command.options for flag in option.flags]
         meant = _spellings([command]).get(unknown[0].lstrip("-").replace("-", "_"))
-        hint = _nearest(meant.flags[0] if meant else unknown[0], flags)
+        hint = did_you_mean(meant.flags[0] if meant else unknown[0], flags)
         parser.error(f"{name} does not take {unknown[0]!r}{hint}")
     if "config" in given:
         given = _overridden(_configured(given["config"], command, parser), given)
@@ -76,10 +76,6 @@ def parse(argv: Sequence[str]) -> tuple[Command, dict[str, Any]]:
 def _overridden(options: dict[str, Any], by: dict[str, Any]) -> dict[str, Any]:
     displaced = _GROUP_COUNT if _GROUP_COUNT & by.keys() else ()
     return {key: value for key, value in options.items() if key not in displaced} | by
-
-
-def _nearest(word: str, known: Iterable[str]) -> str:
-    return "".join(f" (did you mean {near}?)" for near in get_close_matches(word, list(known), 1))
 
 
 def _reclaim_file(given: dict[str, Any]) -> bool:
@@ -135,7 +131,7 @@ def _check_keys(path: Path, keys: Iterable[str], commands: Iterable[Command], of
     known = ["file", *_spellings(commands)]
     for key in keys:
         if key.replace("-", "_") not in known:
-            hint = _nearest(key, [*known, *COMMANDS])
+            hint = did_you_mean(key, [*known, *COMMANDS])
             raise InputError(f"In {path}, {key!r} is not an option{of}{hint}.")
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,8 @@ from flockcast.errors import InputError, whole_number
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.covariates import Covariates
 from flockcast.runtime import memory
-from flockcast.runtime.blocks import map_threads, spans
+from flockcast.runtime.blocks import map_threads, row_blocks
+from flockcast.runtime.checks import is_number
 
 _BLOCK_CELLS = 2**19
 _KEYS = ["store", "product", "category"]
@@ -103,12 +103,12 @@ def simulate(
         n_groups = max(1, round(np.sqrt(n_series / 8)))
     if whole_number("n_groups", n_groups) > n_series:
         raise InputError(f"n_groups={n_groups} is more than the {n_series} series. Lower it.")
-    if not isinstance(volume, Real) or not 0 < volume < 1e12:
+    if not (is_number(volume) and 0 < volume < 1e12):
         raise InputError(f"volume must be a positive number below 1e12, not {volume!r}.")
     memory.require(18 * n_series * n_periods, "This simulation", "Lower n_series or n_periods.")
     dates = _dates(n_periods, freq)
 
-    blocks = spans(n_series, max(1, _BLOCK_CELLS // n_periods))
+    blocks = row_blocks((n_series, n_periods), _BLOCK_CELLS)
     seeds = np.random.SeedSequence(whole_number("seed", seed, 0)).spawn(2 + len(blocks))
     assortment = _assortment(np.random.default_rng(seeds[0]), n_series, n_periods, n_groups, volume)
     market = make_market(np.random.default_rng(seeds[1]), dates, n_groups, assortment.store[-1] + 1)

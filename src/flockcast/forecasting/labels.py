@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.forecasting.plan import listed
 from flockcast.panel import Panel
+from flockcast.runtime.checks import listed
 
 
 def key_table(panel: Panel, names: Any) -> pd.DataFrame:
@@ -33,6 +33,8 @@ def key_codes(table: pd.DataFrame) -> np.ndarray:
 
 def own_labels(panel: Panel, groups: Any) -> np.ndarray:
     """Labels from key columns' names, a mapping or Series by id, or one label a series."""
+    if isinstance(groups, pd.DataFrame) and {"unique_id", "group"} <= set(groups.columns):
+        groups = groups.set_index("unique_id")["group"]
     if isinstance(groups, Mapping | pd.Series):
         by_id = pd.Series(groups)
         if by_id.index.has_duplicates:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 from flockcast.errors import InputError, whole_number
 from flockcast.forecasting.methods import BUILT_IN, Method
 from flockcast.panel import Panel
+from flockcast.runtime.checks import is_number, listed
 
 POOLED = ("global_pool", "per_group", "random_groups", "flockcast")
 STANDARD = ("seasonal_naive", "per_series", *POOLED)
@@ -63,15 +63,6 @@ def make_plan(
     )
 
 
-def listed(option: Any) -> tuple[Any, ...]:
-    """An option that takes nothing, one item or several, as a tuple without repeats."""
-    if option is None:
-        return ()
-    several = isinstance(option, Iterable) and not isinstance(option, str)
-    items = list(option) if several else [option]
-    return tuple(item for place, item in enumerate(items) if item not in items[:place])
-
-
 def _method_names(methods: tuple[Any, ...]) -> tuple[str, ...]:
     known = list(dict.fromkeys([*STANDARD, "exemplar", *BUILT_IN]))
     names: list[str] = []
@@ -101,6 +92,6 @@ def _covariates(panel: Panel, names: tuple[Any, ...]) -> tuple[str, ...]:
 
 def _levels(levels: tuple[Any, ...]) -> tuple[float, ...]:
     for level in levels:
-        if isinstance(level, bool) or not isinstance(level, Real) or not 1 <= float(level) < 100:
+        if not (is_number(level) and 1 <= level < 100):
             raise InputError(f"A level is a percentage from 1 to below 100, such as 80: {level!r}.")
     return tuple(sorted(levels))

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from flockcast.forecasting.labels import key_codes, key_table
-from flockcast.forecasting.plan import listed
 from flockcast.panel import Panel
+from flockcast.runtime.checks import listed
 
 Level = tuple[str, ...]
 

@@ -15,8 +15,8 @@ from flockcast.forecasting.result import Forecast
 from flockcast.forecasting.totals import add_up, total_levels
 from flockcast.grouping import Grouping, group_quietly
 from flockcast.panel import Panel, as_panel
-from flockcast.panel.wording import some
 from flockcast.runtime.blocks import using
+from flockcast.runtime.wording import some
 
 
 def forecast(
@@ -44,7 +44,7 @@ def forecast(
             The others are seasonal_naive, per_series, global_pool, per_group, random_groups,
             exemplar, ets, theta, intermittent, statsmodels_ets and statsmodels_arima.
         groups: What to pool within, in place of groups found here: a `Grouping`, key columns'
-            names, a mapping from `unique_id` to group, or one label a series.
+            names, a mapping or a table from `unique_id` to `group`, or one label a series.
         similarity: How groups are found, as in `group`.
         covariates: Columns whose future values are known, such as price. No other is used.
         X_df: Those future values: a frame or file with `unique_id`, `ds` and the covariates.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from flockcast.errors import ConvergenceWarning, DataWarning, GroupingWarning
 from flockcast.grouping.constraints import find_ids, left_out_note
 from flockcast.grouping.result import Grouping
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 
 _FEW_SERIES = 10  # too few for the sizes of their groups to mean anything
 _NEARLY_ALL = 0.9

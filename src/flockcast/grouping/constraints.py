@@ -10,7 +10,7 @@ from flockcast.errors import InputError
 from flockcast.grouping.problem import Problem
 from flockcast.grouping.settings import GroupSettings
 from flockcast.panel import Panel
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 
 _PINS = ("pinned", "barred")
 

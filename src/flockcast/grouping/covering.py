@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from flockcast.grouping.partition import Partition
-from flockcast.grouping.problem import Problem, members_by_label
+from flockcast.grouping.problem import Problem, in_blocks, members_by_label
 from flockcast.grouping.solving import Choice, Solver, around
-from flockcast.runtime.blocks import map_blocks, serial_blas, spans
+from flockcast.runtime.blocks import map_blocks, serial_blas
 from flockcast.runtime.progress import track
 from flockcast.similarity import Source
 
@@ -15,7 +15,6 @@ SAMPLE = 2500  # series among which other counts are tried
 _RIVALS = 256  # members nearest to an exemplar from the sample, which may then replace it
 _KMEANS_POINTS = 10_000
 _KMEANS_RUNS = 4
-_BLOCK_CELLS = 2**21
 
 
 def best_cover(solver: Solver, count: int, shares: np.ndarray, *, bound: bool) -> Choice:
@@ -75,7 +74,7 @@ def fits(
     problem: Problem, members: np.ndarray, shares: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
     """What `members`, ascending and weighted by their `shares`, would get from each candidate."""
-    blocks = [candidates[at] for at in spans(len(candidates), max(1, _BLOCK_CELLS // len(members)))]
+    blocks = in_blocks(candidates, len(members))
     totals = np.concatenate(list(map_blocks(_from_others, blocks, problem.source, members, shares)))
     if len(inside := np.flatnonzero(np.isin(candidates, members))):
         own_shares = shares[np.searchsorted(members, candidates[inside])]

@@ -12,7 +12,7 @@ from flockcast.errors import InputError
 from flockcast.grouping.placement import Placement
 from flockcast.grouping.settings import GroupSettings
 from flockcast.panel import Panel
-from flockcast.panel.wording import count, some
+from flockcast.runtime.wording import count, some
 
 if TYPE_CHECKING:
     from flockcast.grouping.result import Grouping

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from flockcast.grouping.settings import GroupSettings
-from flockcast.runtime.blocks import map_blocks, spans
+from flockcast.runtime.blocks import map_blocks, row_blocks
 from flockcast.similarity import Similarity, Source
 from flockcast.similarity.source import Index
 
@@ -118,8 +118,7 @@ class Problem:
         self, members: np.ndarray, candidates: np.ndarray, count: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each member's `count` best candidates, unordered: (their places in it, similarities)."""
-        size = max(1, _BLOCK_CELLS // len(candidates))
-        blocks = [members[span] for span in spans(len(members), size)]
+        blocks = in_blocks(members, len(candidates))
         parts = list(map_blocks(_nearest, blocks, self.source, candidates, count))
         return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
 
@@ -150,6 +149,11 @@ class Problem:
     @property
     def has_lags(self) -> bool:
         return self.similarity.lags(self.series[:1], self.series[:1]) is not None
+
+
+def in_blocks(positions: np.ndarray, n_others: int) -> list[np.ndarray]:
+    """`positions` in runs that are each one task, when compared with `n_others` series."""
+    return [positions[rows] for rows in row_blocks((len(positions), n_others), _BLOCK_CELLS)]
 
 
 def _nearest(

@@ -21,6 +21,7 @@ from flockcast.grouping.weights import series_weights
 from flockcast.panel import Panel, as_panel
 from flockcast.runtime.blocks import using
 from flockcast.runtime.views import Publishable
+from flockcast.runtime.wording import tabulated
 
 _CURVE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 
@@ -94,10 +95,9 @@ class Representatives(Publishable):
 
     def __repr__(self) -> str:
         weighted = f", weighted by {self.weighted_by}" if self.weighted_by else ""
-        rows = self.table.to_string(index=False, max_rows=30, float_format="{:.3f}".format)
         return (
             f"Representatives({self.count:,} of {len(self.problem):,} series, "
-            f"coverage {self.coverage:.3f}{weighted})\n{rows}"
+            f"coverage {self.coverage:.3f}{weighted})\n{tabulated(self.table, 30)}"
         )
 
 

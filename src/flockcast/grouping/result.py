@@ -29,9 +29,9 @@ from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.storage import Snapshot
 from flockcast.panel import Calendar, Panel, as_panel
 from flockcast.panel.calendar import show_time
-from flockcast.panel.wording import count
 from flockcast.runtime.blocks import using
 from flockcast.runtime.views import Publishable
+from flockcast.runtime.wording import at_most, count
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,8 +114,7 @@ class Grouping(Publishable):
         """The gap in words."""
         if self.gap is None:
             return "not certified on this data"
-        percent = max(np.ceil(self.gap * 1e4), 1) / 100  # rounded up, so that it stays true
-        return f"within {percent:.2f}% of the best possible"
+        return f"within {at_most(self.gap)} of the best possible"
 
     @property
     def left_out(self) -> pd.DataFrame:

@@ -10,12 +10,14 @@ import pandas as pd
 from flockcast.errors import InputError
 from flockcast.grouping.constraints import pose, require_series
 from flockcast.grouping.partition import Partition, choose_with
-from flockcast.grouping.settings import COUNT_OPTIONS, GroupSettings, listed
+from flockcast.grouping.settings import COUNT_OPTIONS, GroupSettings
 from flockcast.grouping.solving import Solver
 from flockcast.panel import as_panel
 from flockcast.runtime.blocks import using
+from flockcast.runtime.checks import listed
 from flockcast.runtime.progress import track
 from flockcast.runtime.views import Plottable
+from flockcast.runtime.wording import tabulated
 
 _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 # Even the lowest quantile can give many groups, so the scan also multiplies an exemplar's price.
@@ -37,7 +39,7 @@ class PreferenceScan(Plottable):
         return self.table.copy()
 
     def __repr__(self) -> str:
-        return f"PreferenceScan\n{self.table.to_string(index=False, float_format='{:.3f}'.format)}"
+        return f"PreferenceScan\n{tabulated(self.table)}"
 
 
 def preference_scan(

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, dataclass, field, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from flockcast.errors import InputError, whole_number
 from flockcast.panel import Calendar, Panel
 from flockcast.preprocess import Preprocessing
+from flockcast.runtime.checks import is_number, listed
 from flockcast.similarity import Correlation, Similarity, resolve
 
 COUNT_OPTIONS = ("n_groups", "preference", "quantile")
@@ -67,7 +67,7 @@ class GroupSettings:
         for name, value in given.items():
             if name == "n_groups":
                 given[name] = whole_number(name, value)
-            elif isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+            elif not (is_number(value) and math.isfinite(value)):
                 raise InputError(
                     f"{name} must be one finite number, not {value!r:.60}. "
                     "To favour or rule out single series, use pinned or barred."
@@ -142,10 +142,3 @@ def _shown(value: Any) -> str:
         options = "".join(f" {name}={value[name]}" for name in value if name != "name")
         return f"{value['name']}{options}"
     return "not set" if value in (None, []) else str(value)
-
-
-def listed(value: Any) -> tuple[Any, ...]:
-    """One value or several, without repeats."""
-    if value is None:
-        return ()
-    return tuple(dict.fromkeys(value)) if pd.api.types.is_list_like(value) else (value,)

@@ -17,8 +17,8 @@ from flockcast.grouping.partition import Partition
 from flockcast.grouping.placement import Placement, follow, on_rhythm
 from flockcast.grouping.result import Grouping, load
 from flockcast.panel import Panel, as_panel
-from flockcast.panel.wording import some
 from flockcast.runtime.blocks import using
+from flockcast.runtime.wording import some
 
 
 @dataclass(frozen=True, eq=False)

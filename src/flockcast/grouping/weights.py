@@ -8,7 +8,7 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel import Panel
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 
 
 def series_weights(panel: Panel, spec: Any, rows: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The `lead_lag` verb: check the options, run the search, and lay out its tables."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from flockcast.leadlag.search import Discoveries, search
 from flockcast.leadlag.surprises import Surprises, find_surprises
 from flockcast.panel import Panel, as_panel
 from flockcast.runtime.blocks import map_threads, spans, using
+from flockcast.runtime.checks import is_number
 
 _DEFAULT_LAG = 8
 _HOLDS = 1.645  # one-sided 5%, in each half
@@ -41,7 +41,7 @@ def lead_lag(
         mapping from `unique_id` to group.
     client: a dask.distributed client to spread the search over.
     """
-    if isinstance(fdr, bool) or not isinstance(fdr, Real) or not 1e-100 < fdr < 1:
+    if not (is_number(fdr) and 1e-100 < fdr < 1):
         raise InputError(f"fdr must be a share between 0 and 1, such as 0.05, not {fdr!r}.")
     panel = as_panel(data)
     max_lag = _checked_lag(panel, max_lag)

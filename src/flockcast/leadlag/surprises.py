@@ -6,8 +6,8 @@ import numpy as np
 
 from flockcast.leadlag.autoregression import innovations
 from flockcast.leadlag.seasons import find_periods, less_if_clear, remove_season
-from flockcast.preprocess.scaling import ROUNDING, moments, row_blocks
-from flockcast.runtime.blocks import map_blocks
+from flockcast.preprocess.scaling import ROUNDING, moments, standardized, z_scores
+from flockcast.runtime.blocks import map_blocks, row_blocks
 
 _MOST_ORDER = 8
 _SAMPLE_CELLS, _FEWEST_SAMPLED = 2**17, 8
@@ -60,7 +60,7 @@ def _tamed(residuals: np.ndarray) -> np.ndarray:
     count, _, spread, deviations = moments(residuals)
     # In a sparse series a lower cap would leave only the filters' echoes of its spikes.
     reach = np.maximum(_TAME * np.abs(deviations).sum(axis=1) / np.maximum(count, 1), 2 * spread)
-    return _standardized(np.clip(_centred(residuals), -reach[:, None], reach[:, None]))
+    return z_scores(np.clip(_centred(residuals), -reach[:, None], reach[:, None]))
 
 
 def _detrended(rows: np.ndarray) -> np.ndarray:
@@ -79,11 +79,11 @@ def _rescaled(values: np.ndarray) -> np.ndarray:
     # The likelihoods of the steps on each scale, made comparable by the geometric mean.
     plain, logged = (np.nansum(np.abs(np.diff(rows)), axis=1) for rows in (values, logs))
     gain = np.nansum(logs, axis=1) + count * np.log((logged + 1e-300) / (plain + 1e-300))
-    scores = _standardized(values)
+    scores = z_scores(values)
     skewed = (scores * scores * scores).sum(axis=1) > _SKEWED * count
     better = skewed & (gain < -_LOG_EVIDENCE)
     values = np.where((lowest >= 0) & better[:, None], logs, values)
-    return np.where(np.isnan(values), np.nan, _standardized(values))
+    return standardized(values)
 
 
 def _adjusted(
@@ -103,11 +103,6 @@ def _adjusted(
     return np.where(moving, both[chosen], np.nan), stepped, fitted[chosen]
 
 
-def _standardized(rows: np.ndarray) -> np.ndarray:
-    _, _, spread, deviations = moments(rows)
-    return deviations / np.where(spread > 0, spread, 1)[:, None]
-
-
 def _aligned(errors: np.ndarray, coefficients: np.ndarray, stepped: np.ndarray) -> np.ndarray:
     """Undo each filter's phase. Two series filtered differently would otherwise seem apart."""
     n_periods = errors.shape[1]
@@ -121,7 +116,7 @@ def _aligned(errors: np.ndarray, coefficients: np.ndarray, stepped: np.ndarray) 
 def _whiten(values: np.ndarray, periods: list[float]) -> Surprises:
     adjusted, stepped, fitted = _adjusted(values, periods)
     residuals, coefficients = innovations(adjusted, _MOST_ORDER)
-    known, whole, causal = ~np.isnan(residuals), _standardized(residuals), _tamed(residuals)
+    known, whole, causal = ~np.isnan(residuals), z_scores(residuals), _tamed(residuals)
     aligned = _tamed(np.where(known, _aligned(whole, coefficients, stepped), np.nan))
     count, n_periods = np.maximum(known.sum(axis=1), 1), values.shape[1]
     power = np.abs(np.fft.rfft(causal)) ** 2 * np.sqrt(2 / n_periods) / count[:, None]
@@ -134,5 +129,5 @@ def find_surprises(values: np.ndarray, season_length: int) -> tuple[Surprises, l
     size = max(_FEWEST_SAMPLED, _SAMPLE_CELLS // values.shape[1])
     sample = values[np.sort(np.random.default_rng(0).permutation(len(values))[:size])]
     periods = find_periods(_adjusted(sample, [])[0], season_length)
-    parts = map_blocks(_whiten, [values[rows] for rows in row_blocks(values)], periods)
+    parts = map_blocks(_whiten, [values[rows] for rows in row_blocks(values.shape)], periods)
     return Surprises(*map(np.concatenate, zip(*parts, strict=True))), periods

@@ -9,9 +9,11 @@ from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.summary import gap_count
 from flockcast.panel.table import Table
+from flockcast.runtime.wording import count
 
 _SMALL_COUNT = 10
 _SAMPLE_CELLS = 100_000
+_LOG_SPARSITY = 20  # more cells of series × time than this to a row, and the table is a log
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,46 @@ class Cells:
         cells = np.bincount(self.flat[known], column[known], size).astype(float, copy=False)
         cells[counts == 0] = np.nan
         return (cells / np.maximum(counts, 1) if aggregate == "mean" else cells).reshape(self.shape)
+
+
+def void_partial_sums(
+    values: np.ndarray, partial: np.ndarray, options: ReadOptions, notes: list[str]
+) -> None:
+    """Make the sums that are `partial` unknown, in place: they lack a term, so would be low."""
+    partial = partial & ~np.isnan(values)
+    if options.aggregate == "sum" and partial.any():
+        values[partial] = np.nan
+        notes.append(
+            f"Took {count(int(partial.sum()), 'sum')} as unknown, since a part of each is. If no "
+            'value means that nothing sold, remove blank rows and give missing="zero".'
+        )
+
+
+def cells_with_gaps(
+    cells: Cells, times: np.ndarray, options: ReadOptions, notes: list[str]
+) -> np.ndarray:
+    """Which cells lack a row that their series should have. `times` ranks each row's time.
+
+    A table with a row for nearly every series and time has gaps. A log has only quiet spells.
+    """
+    gaps, width = np.zeros(cells.shape, bool), int(times.max()) + 1
+    if options.aggregate != "sum" or options.missing == "zero" or width <= cells.shape[1]:
+        return gaps
+    if cells.shape[0] * width > _LOG_SPARSITY * len(times):
+        return gaps
+    rows, periods = np.divmod(cells.flat, cells.shape[1])
+    seen, period_of = np.zeros((cells.shape[0], width), bool), np.full(width, -1)
+    seen[rows, times], period_of[times] = True, periods
+    absent, within = gap_count(seen)
+    if np.count_nonzero(seen) < len(times):
+        return gaps
+    if absent > within / (2 if options.missing == "unknown" else 10):
+        notes.append("In the sums, a time with no row for a series counts as nothing sold.")
+        return gaps
+    # After a series' first row, but not only before its last: a later row must not decide a sum.
+    rows, times = np.nonzero(np.logical_or.accumulate(seen, axis=1) & ~seen & (period_of >= 0))
+    gaps[rows, period_of[times]] = True
+    return gaps
 
 
 def first_repeat(places: np.ndarray) -> tuple[int, int] | None:

@@ -10,7 +10,7 @@ from flockcast.errors import InputError
 from flockcast.panel.dates import looks_like_date
 from flockcast.panel.numbers import number_share
 from flockcast.panel.table import Table, plain
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 
 _TIMES = [
     "ds",

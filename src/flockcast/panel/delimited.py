@@ -16,9 +16,9 @@ from pyarrow import csv as arrow_csv
 from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.table import Table, header_position, is_blank, under_header
-from flockcast.panel.wording import quoted
 from flockcast.runtime.blocks import thread_count
 from flockcast.runtime.memory import require
+from flockcast.runtime.wording import quoted
 
 # Offered every code page, the detector takes the few accents of a sales file for rare ones.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]

@@ -12,12 +12,12 @@ from flockcast.errors import InputError
 from flockcast.panel.cells import Cells
 from flockcast.panel.columns import is_numeric
 from flockcast.panel.covariates import Covariates
-from flockcast.panel.keys import Keyed, encode_labels, first_rows, taken
+from flockcast.panel.keys import Keyed, check_unicode, encode_labels, first_rows, taken
 from flockcast.panel.numbers import is_flag, read_numbers
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.table import UNNAMED, Table, plain
-from flockcast.panel.wording import quoted, some
 from flockcast.runtime.blocks import spans
+from flockcast.runtime.wording import broken_text, quoted, some
 
 _HEAD = 2_000
 _BLOCK = 2**20
@@ -51,6 +51,9 @@ def _numbers(table: Table, name: Hashable, options: ReadOptions) -> np.ndarray |
     except InputError as error:
         table.notes.append(f"{quoted(name)} cannot be a covariate. {error}")
         return None
+    except UnicodeEncodeError as error:
+        table.notes.append(f"{quoted(name)} cannot be a covariate. {broken_text(error)}")
+        return None
 
 
 def _attribute(
@@ -62,6 +65,11 @@ def _attribute(
         if _never_varies(head, rows[:_HEAD], first_rows(rows[:_HEAD])):
             coded = encode_labels(table, name)
             if len(coded.values) and _never_varies(coded.codes, rows, first):
+                try:
+                    check_unicode(coded.values)
+                except UnicodeEncodeError as error:
+                    table.notes.append(f"{quoted(name)} cannot be a key. {broken_text(error)}")
+                    return None
                 return taken(coded, first)
     return None
 

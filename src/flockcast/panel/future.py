@@ -16,7 +16,7 @@ from flockcast.panel.options import ReadOptions
 from flockcast.panel.sources import load_table
 from flockcast.panel.table import Table
 from flockcast.panel.timeline import read_timeline
-from flockcast.panel.wording import quoted, some
+from flockcast.runtime.wording import quoted, some
 
 if TYPE_CHECKING:
     from flockcast.panel.panel import Panel

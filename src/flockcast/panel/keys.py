@@ -9,8 +9,8 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.table import Table, tidy
-from flockcast.panel.wording import quoted
 from flockcast.panel.writing import unguarded
+from flockcast.runtime.wording import quoted
 
 _HEAD = 10_000
 _AS_TEXT = re.compile(r'^="(.+)"$')
@@ -120,6 +120,12 @@ def encode_labels(table: Table, name: Hashable) -> Coded:
         as_written(coded.values.to_numpy(object), table, name in table.verbatim)
     )
     return Coded(renumbered(coded.codes, merged), labels)
+
+
+def check_unicode(labels: pd.Index) -> None:
+    """Raise `UnicodeEncodeError` now for a lone surrogate, and not when a result is written."""
+    if labels.dtype.kind == "O":
+        "".join(map(str, labels.tolist())).encode()
 
 
 def taken(coded: Coded, rows: np.ndarray) -> pd.Series:

@@ -21,7 +21,7 @@ from flockcast.panel.wide import (
     read_dates_across,
     read_series_across,
 )
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 
 _INDEX = "(index)"
 _FEW_COLUMNS = 60

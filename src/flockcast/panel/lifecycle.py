@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flockcast.runtime.blocks import spans
+from flockcast.runtime.blocks import row_blocks
 
 CHANCE = 0.005  # a run less likely than this is not put down to chance
 _BLOCK_CELLS = 2**21
@@ -30,14 +30,10 @@ def _opening_is_no_chance(quiet: np.ndarray, selling: np.ndarray) -> np.ndarray:
     return unlikely
 
 
-def _blocks(values: np.ndarray) -> list[slice]:
-    return spans(len(values), max(_BLOCK_CELLS // max(values.shape[1], 1), 1))
-
-
 def launch_positions(values: np.ndarray) -> np.ndarray:
     """For each row of (n, T) `values`, the period of its launch, or 0 if it shows none."""
     launch = np.zeros(len(values), np.intp)
-    for span in _blocks(values):
+    for span in row_blocks(values.shape, _BLOCK_CELLS):
         zero, selling = values[span] == 0, np.abs(values[span]) > 0
         first_sale = selling.argmax(axis=1)
         rows = np.flatnonzero(zero.any(axis=1) & (zero.argmax(axis=1) < first_sale))
@@ -49,7 +45,7 @@ def launch_positions(values: np.ndarray) -> np.ndarray:
 def statuses(values: np.ndarray, long_silence: int) -> np.ndarray:
     """For each row of (n, T) `values`: "active", "discontinued", "all zero" or "empty"."""
     status = np.full(len(values), "active", object)
-    for span in _blocks(values):
+    for span in row_blocks(values.shape, _BLOCK_CELLS):
         backward = np.abs(values[span, ::-1]) > 0
         rows = np.flatnonzero(backward.argmax(axis=1) >= long_silence)
         selling = backward[rows]

@@ -8,7 +8,14 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.calendar import show_time
-from flockcast.panel.cells import Cells, first_repeat, repeated_rows, settle_absent
+from flockcast.panel.cells import (
+    Cells,
+    cells_with_gaps,
+    first_repeat,
+    repeated_rows,
+    settle_absent,
+    void_partial_sums,
+)
 from flockcast.panel.columns import is_numeric
 from flockcast.panel.extras import read_extras
 from flockcast.panel.keys import Keyed, identify
@@ -19,7 +26,7 @@ from flockcast.panel.panel import Panel
 from flockcast.panel.roles import find_keys, find_target
 from flockcast.panel.table import TOTAL, Table
 from flockcast.panel.timeline import Timeline
-from flockcast.panel.wording import quoted, some
+from flockcast.runtime.wording import quoted, some
 
 
 def _free(table: Table, options: ReadOptions) -> list[Hashable]:
@@ -67,6 +74,12 @@ def read_long(timeline: Timeline) -> Panel:
     numbers = read_numbers(table, options.target_col, options)[0]
     values = cells.spread(numbers, options.aggregate)
     settle_absent(values, cells.present, options, table.notes)
+    if cells.shared:
+        gaps = cells_with_gaps(
+            cells, pd.factorize(times, sort=True)[0][codes], options, table.notes
+        )
+        blanks = cells.spread(np.isnan(numbers), "sum") > 0
+        void_partial_sums(values, gaps | blanks, options, table.notes)
     stockouts = None
     if options.stockout_col is not None:
         marks = read_numbers(table, [options.stockout_col], replace(options, missing="zero"))[0]
@@ -74,7 +87,7 @@ def read_long(timeline: Timeline) -> Panel:
     keys, covariates = read_extras(table, extras, series, cells, options)
     if cells.shared:
         verb = "Summed" if options.aggregate == "sum" else "Averaged"
-        blank = np.isnan(numbers).sum()
+        blank = np.isnan(numbers).sum() if options.aggregate == "mean" else 0
         skipped = f", skipping {blank:,} with no value" if blank else ""
         table.notes.append(f"{verb} {len(table):,} rows by series and period{skipped}.")
     if table.kind != "frame":

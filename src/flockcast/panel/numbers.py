@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from flockcast.errors import InputError
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.table import Table, is_blank
-from flockcast.panel.wording import count, quoted
 from flockcast.runtime.blocks import map_threads, spans
+from flockcast.runtime.wording import count, quoted
 
 _TYPED = (float, int, Real, Decimal, np.bool_)  # the first two only for speed
 _UNKNOWN = r"^(|n/?a|n\.a\.|nan|null|none|<na>|\\n|\.\.?|\?|#n/?[av]|#[\w/]+[!?])$"

@@ -1,13 +1,14 @@
 """The options of `read`, checked once."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from flockcast.errors import InputError
+from flockcast.runtime.checks import one_of
 
-CHOICES: dict[str, tuple[Any, ...]] = {
+_CHOICES: dict[str, tuple[Any, ...]] = {
     "missing": (None, "zero", "unknown"),
     "aggregate": (None, "sum", "mean"),
     "launch_zeros": ("drop", "keep"),
@@ -16,13 +17,6 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "decimal": (None, ".", ","),
     "weeks": (None, "iso", "cdc"),
 }
-
-
-def listed(value: Any) -> tuple[Any, ...]:
-    """None, one value or several, as a tuple."""
-    if value is None:
-        return ()
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 @dataclass(frozen=True)
@@ -47,10 +41,8 @@ class ReadOptions:
     separator: str | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            if not isinstance(value := getattr(self, name), Hashable) or value not in choices:
-                offered = " or ".join(repr(choice) for choice in choices if choice is not None)
-                raise InputError(f"{name} must be {offered}, not {value!r}.")
+        for name, choices in _CHOICES.items():
+            one_of(name, getattr(self, name), choices)
         for column in (*self.id_col, *self.time_col, *self.target_col, self.stockout_col):
             if not isinstance(column, Hashable):
                 raise InputError(f"Give the name of a column, not a {type(column).__name__}.")

@@ -12,11 +12,13 @@ from flockcast.panel.arrays import read_array
 from flockcast.panel.calendar import show_time
 from flockcast.panel.cells import periods_with_values
 from flockcast.panel.extras import typed
+from flockcast.panel.keys import check_unicode
 from flockcast.panel.layouts import read_panel
-from flockcast.panel.options import ReadOptions, listed
+from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
 from flockcast.panel.sources import load_table
-from flockcast.panel.wording import count
+from flockcast.runtime.checks import listed
+from flockcast.runtime.wording import broken_text, count
 
 Columns = Hashable | Sequence[Hashable] | None
 
@@ -86,8 +88,13 @@ def read(
         source = source.to_frame(extras=True)
     if isinstance(source, np.ndarray | list | tuple):
         return _ended(read_array(source, options), trim=False)
-    table = load_table(source, options)
-    return _ended(read_panel(table, options), trim=table.kind != "frame")
+    try:
+        table = load_table(source, options)
+        panel = read_panel(table, options)
+        check_unicode(panel.ids)
+    except UnicodeEncodeError as error:
+        raise InputError(broken_text(error)) from None
+    return _ended(panel, trim=table.kind != "frame")
 
 
 def _ended(panel: Panel, trim: bool) -> Panel:

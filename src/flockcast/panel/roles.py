@@ -11,7 +11,7 @@ from flockcast.panel.dates import looks_like_date
 from flockcast.panel.keys import combine, encode
 from flockcast.panel.numbers import is_flag
 from flockcast.panel.table import UNNAMED, Table, plain
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 
 # Keys that always tell series apart, then those that may only describe them. Both in id order.
 _KEYS = [

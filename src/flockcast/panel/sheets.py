@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from flockcast.errors import InputError
 from flockcast.panel.table import Table, header_position, under_header
-from flockcast.panel.wording import some
+from flockcast.runtime.wording import some
 
 
 def _holds_figures(sheet: CalamineSheet) -> bool:

@@ -18,8 +18,8 @@ from flockcast.panel.delimited import load_delimited
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.sheets import load_sheet
 from flockcast.panel.table import Table
-from flockcast.panel.wording import some
 from flockcast.runtime.memory import require
+from flockcast.runtime.wording import some
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")

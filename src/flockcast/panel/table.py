@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.panel.wording import count, some
+from flockcast.runtime.wording import count, some
 
 UNNAMED = re.compile(r"Unnamed: \d+")  # as pandas writes it, so that its exports are known too
 TOTAL = re.compile(
@@ -95,7 +95,8 @@ class Table:
 
     def row(self, position: int) -> str:
         """How a message names the row at `position`."""
-        return f"row {self.frame.index[position]}"
+        index = self.frame.index
+        return f"row {index[position]}" if index.is_unique else f"the row at position {position}"
 
     def note_left_out(self, positions: np.ndarray, why: str) -> None:
         if len(positions):

@@ -16,7 +16,7 @@ from flockcast.panel.numbers import cell_kinds, read_numbers
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.placing import lay_out
 from flockcast.panel.table import TOTAL, Table, is_blank
-from flockcast.panel.wording import quoted
+from flockcast.runtime.wording import quoted
 
 _PART_ORDER = ("year", "quarter", "month", "week", "day", None, "hour")
 

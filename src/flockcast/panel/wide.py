@@ -10,7 +10,13 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.calendar import Calendar, show_time
-from flockcast.panel.cells import Cells, first_repeat, repeated_rows, settle_absent
+from flockcast.panel.cells import (
+    Cells,
+    first_repeat,
+    repeated_rows,
+    settle_absent,
+    void_partial_sums,
+)
 from flockcast.panel.columns import is_calendar_name, is_numeric
 from flockcast.panel.dates import STEP, YEAR, TimeParser, looks_like_date
 from flockcast.panel.extras import read_extras
@@ -23,7 +29,7 @@ from flockcast.panel.placing import lay_out
 from flockcast.panel.roles import find_keys
 from flockcast.panel.table import TOTAL, UNNAMED, Table, is_blank
 from flockcast.panel.timeline import Timeline
-from flockcast.panel.wording import quoted, some
+from flockcast.runtime.wording import quoted, some
 
 _MANY = 200
 
@@ -80,6 +86,15 @@ def _place(
         cells = Cells.of(series.rows[rows], places[columns], shape)
         values, present = cells.spread(block[rows, columns], options.aggregate), cells.present
     settle_absent(values, present, options, notes)
+    if options.aggregate:
+        # As in a long table, an empty cell is an absent row, and a gap once its series has begun.
+        by_time = np.argsort(places, kind="stable")
+        begun = np.logical_or.accumulate(filled[:, by_time], axis=1)[:, np.argsort(by_time)]
+        counted = filled if options.missing == "zero" else begun
+        rows, columns = np.nonzero(np.isnan(block) & counted & (places >= 0))
+        partial = np.zeros(shape, bool)
+        partial[series.rows[rows], places[columns]] = True
+        void_partial_sums(values, partial, options, notes)
     return values
 
 

@@ -5,18 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from flockcast.errors import InputError, whole_number
-from flockcast.runtime.blocks import map_threads, spans
+from flockcast.runtime.blocks import map_threads, row_blocks
 
 # Any two points correlate perfectly, so they say nothing about how a series moves.
 FEWEST_POINTS = 3
 # Movement this small beside a series' level is the rounding of float64.
 ROUNDING = 1e-14
-_BLOCK_CELLS = 2**17
-
-
-def row_blocks(values: np.ndarray) -> list[slice]:
-    """Runs of rows small enough that their temporary arrays stay in cache."""
-    return spans(len(values), max(1, _BLOCK_CELLS // max(1, values.shape[1])))
 
 
 def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -33,6 +27,17 @@ def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
         deviations -= shift[:, None]
         np.copyto(deviations, 0.0, where=unknown)
     return count, mean, np.sqrt(np.einsum("it,it->i", deviations, deviations) / divisor), deviations
+
+
+def z_scores(values: np.ndarray) -> np.ndarray:
+    """Each row less its mean and over its spread, as float64. A gap, or a constant row, gives 0."""
+    _, _, spread, deviations = moments(values)
+    return deviations / np.where(spread > 0, spread, 1)[:, None]
+
+
+def standardized(values: np.ndarray) -> np.ndarray:
+    """As `z_scores`, but gaps stay NaN."""
+    return np.where(np.isnan(values), np.nan, z_scores(values))
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Preprocessing:
             if self.normalize:
                 center[rows], scale[rows] = mean, np.where(spread > 0, spread, 1.0)
 
-        list(map_threads(fit_block, row_blocks(values)))
+        list(map_threads(fit_block, row_blocks(values.shape)))
         return Scaling(self, season_length, center, scale, reasons == "", reasons)
 
     def _reasons(self, values: np.ndarray, count: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -138,7 +143,7 @@ class Scaling:
             moved = self.preprocessing.movements(values[rows], self.season_length)
             result[rows] = (moved - self.center[rows, None]) / scale[rows, None]
 
-        list(map_threads(transform_block, row_blocks(values)))
+        list(map_threads(transform_block, row_blocks(values.shape)))
         return result
 
     def __repr__(self) -> str:

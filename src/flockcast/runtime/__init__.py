@@ -1,1 +1,1 @@
-"""What every layer runs on: compilation, threads, progress, memory and file writes."""
+"""What every layer runs on: compilation, threads, memory, file writes, checks and wording."""

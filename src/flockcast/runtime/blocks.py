@@ -33,6 +33,11 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def row_blocks(shape: tuple[int, ...], cells: int = 2**17) -> list[slice]:
+    """Runs of whole rows of about `cells` each. By default their temporary arrays stay in cache."""
+    return spans(shape[0], max(1, cells // max(1, shape[1])))
+
+
 @cache
 def _blas() -> ThreadpoolController:
     import numpy  # noqa: F401  (the controller sees only libraries that are already loaded)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.preprocess import moments, row_blocks
+from flockcast.preprocess import moments
+from flockcast.runtime.blocks import row_blocks
 from flockcast.similarity.packing import close_gaps
 
 # A short pair is charged as if it also had this many unrelated periods.
@@ -23,7 +24,7 @@ def backwards(series: np.ndarray, dtype: type, *extra: Any) -> np.ndarray:
     shape = series.shape[1:]
     fields = [("values", dtype, shape), ("left", "i4", shape), ("start", "i4"), ("length", "i4")]
     records = np.zeros(len(series), [*fields, ("variance", dtype), *extra])
-    for rows in row_blocks(series):
+    for rows in row_blocks(series.shape):
         block, known = records[rows], ~np.isnan(series[rows])
         count, _, spread, _ = moments(series[rows])
         block["values"] = close_gaps(series[rows, ::-1])

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from flockcast.errors import InputError, whole_number
-from flockcast.preprocess import row_blocks
-from flockcast.runtime.blocks import map_threads, spans
+from flockcast.runtime.blocks import map_threads, row_blocks, spans
 from flockcast.runtime.jit import kernel
 from flockcast.similarity.measure import Similarity
 from flockcast.similarity.overlap import TILE, WELL_POSED, Overlaps, split_runs
@@ -42,7 +41,7 @@ def _features(series: np.ndarray, max_lag: int) -> np.ndarray:
                 np.where(spread > 1e-7 * squares + 1e-20, spread, np.inf)
             )
 
-    list(map_threads(fill, row_blocks(series)))
+    list(map_threads(fill, row_blocks(series.shape)))
     return features
 
 

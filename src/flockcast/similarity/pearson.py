@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from flockcast.preprocess import moments, row_blocks
-from flockcast.runtime.blocks import map_threads
+from flockcast.preprocess import moments
+from flockcast.runtime.blocks import map_threads, row_blocks
 from flockcast.similarity.measure import Similarity
 
 # Over this many shared periods, chance alone seldom takes a correlation above 0.4.
@@ -26,7 +26,7 @@ def unit_rows(series: np.ndarray) -> np.ndarray:
         norm = np.where(spread > 0, spread, np.inf) * np.sqrt(max(1, series.shape[1]))
         result[rows] = deviations / norm[:, None]
 
-    list(map_threads(fill, row_blocks(series)))
+    list(map_threads(fill, row_blocks(series.shape)))
     return result
 
 

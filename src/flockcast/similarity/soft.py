@@ -7,12 +7,13 @@ every cell, which is too slow for a panel, so the one recurrence behind both run
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from flockcast.errors import InputError
 from flockcast.runtime.blocks import spans
+from flockcast.runtime.checks import is_number
 from flockcast.runtime.jit import kernel
 from flockcast.similarity.cropping import at_full_length, backwards, pair_lengths
 from flockcast.similarity.measure import Similarity
@@ -82,8 +83,8 @@ def _soft_block(
     return out, diagonal
 
 
-def _positive(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+def _positive(name: str, value: Any) -> float:
+    if not (is_number(value) and 0 < value < math.inf):
         raise InputError(f"{name} must be a number above zero, not {value!r}.")
     return float(value)
 

@@ -36,14 +36,6 @@ def overlay(dates: pd.Index, followers: np.ndarray, leaders: np.ndarray) -> Char
     return Chart("Each pair at its lag", traces, _standardized(dates))
 
 
-def standardize(values: np.ndarray) -> np.ndarray:
-    """Each row less its mean and over its spread, so that large and small series overlay."""
-    known = np.maximum(np.isfinite(values).sum(axis=1, keepdims=True), 1)
-    centred = values - np.nansum(values, axis=1, keepdims=True) / known
-    spread = np.sqrt(np.nansum(centred**2, axis=1, keepdims=True) / known)
-    return centred / np.where(spread > 0, spread, 1)
-
-
 def line(
     x: list[Any], y: np.ndarray, name: str, colour: str, width: float, shown: str = _VALUE
 ) -> Trace:

@@ -4,11 +4,11 @@ import pandas as pd
 
 from flockcast.grouping import Grouping
 from flockcast.panel import Panel
-from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.content import Catalogue, Column, Opens, Page, Summary, Table
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
+from flockcast.runtime.wording import count
 
 
 def page(placed: pd.DataFrame, grouping: Grouping, panel: Panel) -> Page:

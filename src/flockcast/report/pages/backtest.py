@@ -6,7 +6,6 @@ import numpy as np
 
 from flockcast.backtesting import Backtest
 from flockcast.errors import InputError
-from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import accuracy
@@ -29,6 +28,8 @@ from flockcast.report.content import (
 )
 from flockcast.report.pages import common, evidence
 from flockcast.report.pages.membership import Membership
+from flockcast.runtime.checks import one_of
+from flockcast.runtime.wording import count
 
 _WORST = 12
 _WINDOWS_DRAWN = 6
@@ -87,8 +88,7 @@ def plot(result: Backtest, *, kind: str | None = None, ids: Any = None) -> Any:
         "bias": evidence.bias,
         "flows": lambda result: group_flows(result.flows),
     }
-    if kind not in charts:
-        raise InputError(f"kind must be one of {', '.join(charts)} or series, not {kind!r}.")
+    one_of("kind", kind, [*charts, "series"])
     if (chart := charts[kind](result)) is None:
         raise InputError("Flows need groups in two windows or more. Raise n_windows.")
     return chart.figure()

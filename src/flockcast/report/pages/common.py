@@ -10,12 +10,13 @@ from flockcast import __version__
 from flockcast.errors import InputError
 from flockcast.panel import Panel
 from flockcast.panel.calendar import rhythm_name
-from flockcast.panel.wording import count, some
 from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
 from flockcast.report.charts.chart import Chart
 from flockcast.report.content import Catalogue, Column, Facts, Figure, Notes, Opens, Section, Table
+from flockcast.runtime.checks import listed
+from flockcast.runtime.wording import at_most, count, some
 
 # More points than this blur together in a small chart.
 MAX_PERIODS = 208
@@ -52,7 +53,7 @@ def chosen_rows(known: pd.Index, wanted: Any, default: np.ndarray, option: str) 
     """The positions that a `.plot()` option names, or else the first few of `default`."""
     if wanted is None:
         return default[:PLOTTED]
-    wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+    wanted = list(listed(wanted))
     rows = known.get_indexer(wanted)
     if not len(rows) or (rows < 0).any():
         absent = [name for name, row in zip(wanted, rows, strict=True) if row < 0]
@@ -94,8 +95,7 @@ def blank(title: str) -> Any:
 def certificate(gap: float | None) -> Figure:
     if gap is None or not np.isfinite(gap):
         return Figure(wording.UNKNOWN, "Room to improve", "no bound was worked out")
-    percent = max(np.ceil(gap * 1e4), 1) / 100  # rounded up, so that "at most" stays true
-    return Figure(f"{percent:.2f}%", "Room to improve", "at most, for any choice of exemplars")
+    return Figure(at_most(gap), "Room to improve", "at most, for any choice of exemplars")
 
 
 def convergence(converged: bool, sweeps: int) -> Figure:

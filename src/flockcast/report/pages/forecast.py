@@ -9,7 +9,6 @@ import pandas as pd
 
 from flockcast.backtesting import describe
 from flockcast.forecasting import Forecast
-from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts.bars import bars
@@ -31,8 +30,14 @@ from flockcast.report.content import (
 )
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
+from flockcast.runtime.wording import count
 
-_SOURCES = {"group": "pooled by group", "panel": "in one pool", "series": "each series alone"}
+_SOURCES = {
+    "shape": "pooled among series of like shape",
+    "group": "pooled by group",
+    "panel": "in one pool",
+    "series": "each series alone",
+}
 _MODELS = {"damped": "Damped trend", "unseasonal": "Unseasonal regression"}
 
 

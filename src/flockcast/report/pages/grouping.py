@@ -7,13 +7,14 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.grouping import Grouping
-from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.charts.bars import bars
 from flockcast.report.charts.chart import Chart
 from flockcast.report.content import Column, Figure, Figures, Notes, Page, Section, Summary, Table
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
+from flockcast.runtime.checks import one_of
+from flockcast.runtime.wording import count
 
 _BARS = 20
 
@@ -38,8 +39,7 @@ def page(result: Grouping) -> Page:
 def plot(result: Grouping, *, kind: str | None = None, groups: Any = None) -> Any:
     membership = Membership(result.to_frame(), result.panel)
     kind = kind or ("sizes" if result.panel is None and groups is None else "groups")
-    if kind not in ("groups", "sizes"):
-        raise InputError(f"kind must be groups or sizes, not {kind!r}.")
+    one_of("kind", kind, ["groups", "sizes"])
     if membership.groups.empty:
         return common.blank("No series could be grouped")
     if kind == "sizes":

@@ -6,12 +6,12 @@ import numpy as np
 
 from flockcast.errors import whole_number
 from flockcast.grouping import Hierarchy
-from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.charts import theme
 from flockcast.report.charts.chart import Chart, ranked_axis, strokes
 from flockcast.report.content import Column, Summary, Table
 from flockcast.report.pages import common
+from flockcast.runtime.wording import count
 
 
 def summary(result: Hierarchy) -> Summary:

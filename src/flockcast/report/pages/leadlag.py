@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flockcast.errors import InputError
 from flockcast.leadlag import LeadLag
-from flockcast.panel.wording import count
+from flockcast.preprocess import standardized
 from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
@@ -31,6 +30,8 @@ from flockcast.report.content import (
     Table,
 )
 from flockcast.report.pages import common
+from flockcast.runtime.checks import one_of
+from flockcast.runtime.wording import count
 
 _RANKED = 12
 # Few enough periods that a lag of one can be seen.
@@ -77,8 +78,7 @@ def page(result: LeadLag) -> Page:
 
 
 def plot(result: LeadLag, *, kind: str = "network") -> Any:
-    if kind not in ("network", "ranking", "pairs"):
-        raise InputError(f"kind must be network, ranking or pairs, not {kind!r}.")
+    one_of("kind", kind, ["network", "ranking", "pairs"])
     if result.edges.empty:
         return common.blank("No series leads another by more than chance would explain")
     if kind == "pairs":
@@ -113,8 +113,8 @@ def _overlay(result: LeadLag, edges: pd.DataFrame) -> Chart:
     moved = np.where(earlier >= 0, panel.demand[leaders, earlier.clip(0)], np.nan)
     return series.overlay(
         panel.calendar.dates[periods],
-        series.standardize(panel.demand[followers, periods]),
-        series.standardize(moved),
+        standardized(panel.demand[followers, periods]),
+        standardized(moved),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from flockcast.panel import Panel
+from flockcast.preprocess import standardized
 from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
@@ -50,10 +51,10 @@ class Membership:
         chosen = self.groups.iloc[places]
         low, high = np.empty((2, len(chosen), demand.shape[1]))
         for row, group in enumerate(chosen.index):
-            low[row], high[row] = _middle(series.standardize(demand[self._rows[positions[group]]]))
+            low[row], high[row] = _middle(standardized(demand[self._rows[positions[group]]]))
         rows = self.panel.ids.get_indexer(chosen["exemplar"])
         # Saved groups can outlive their exemplars.
-        exemplars = series.standardize(np.where(rows[:, None] >= 0, demand[rows], np.nan))
+        exemplars = standardized(np.where(rows[:, None] >= 0, demand[rows], np.nan))
         return series.flock(self.panel.calendar.dates[-MAX_PERIODS:], exemplars, low, high)
 
     def columns(self) -> list[Column]:

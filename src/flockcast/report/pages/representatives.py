@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from flockcast.errors import InputError
 from flockcast.grouping import Representatives
 from flockcast.report import wording
 from flockcast.report.charts.chart import Chart
@@ -23,6 +22,7 @@ from flockcast.report.content import (
 )
 from flockcast.report.pages import common
 from flockcast.report.pages.membership import Membership
+from flockcast.runtime.checks import one_of
 
 
 def summary(result: Representatives) -> Summary:
@@ -65,10 +65,9 @@ def page(result: Representatives) -> Page:
 
 
 def plot(result: Representatives, *, kind: str = "coverage") -> Any:
+    one_of("kind", kind, ["coverage", "picks"])
     if kind == "coverage":
         return _curve(result).figure()
-    if kind != "picks":
-        raise InputError(f"kind must be coverage or picks, not {kind!r}.")
     membership = Membership(result.members, result.panel)
     picks = result.to_frame().iloc[: 2 * common.PLOTTED]
     places = membership.groups.index.get_indexer(picks["group"])

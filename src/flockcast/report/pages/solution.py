@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.panel.wording import count
 from flockcast.report import wording
 from flockcast.report.charts.tuning import stacked
 from flockcast.report.content import Figure, Figures, Summary
 from flockcast.report.pages import common
+from flockcast.runtime.wording import count
 from flockcast.solver import Solution
 
 

@@ -1,0 +1,32 @@
+"""Checks of options that several verbs share."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+from flockcast.errors import InputError
+
+
+def is_number(value: object) -> bool:
+    """Whether `value` is one real number. True and False are not."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def one_of(name: str, value: object, choices: Sequence[Any]) -> None:
+    """Raise an `InputError` that names the option, unless `value` is among `choices`."""
+    if not isinstance(value, Hashable) or value not in choices:
+        *first, last = (repr(choice) for choice in choices if choice is not None)
+        raise InputError(f"{name} must be {', '.join(first)} or {last}, not {value!r}.")
+
+
+def listed(option: Any) -> tuple[Any, ...]:
+    """An option that takes nothing, one item or several, as a tuple without repeats."""
+    if option is None:
+        return ()
+    if isinstance(option, str) or not isinstance(option, Iterable):
+        return (option,)
+    items = tuple(option)
+    try:
+        return tuple(dict.fromkeys(items))
+    except TypeError:  # items such as lists cannot be hashed
+        return tuple(item for place, item in enumerate(items) if item not in items[:place])
