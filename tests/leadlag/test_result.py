@@ -1,5 +1,7 @@
 """The tables that `lead_lag` gives, and the input that it takes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,3 +145,11 @@ def test_too_little_data_is_an_error(wide):
         fc.lead_lag(wide[["a"]])
     with pytest.raises(fc.InputError, match="too few"):
         fc.lead_lag(wide[:10])
+
+
+def test_groups_keep_the_ids_that_their_grouping_gives_them():
+    panel = fc.datasets.simulate(60, 400, freq="D").panel
+    grouping = fc.group(panel, n_groups=3)
+    later = replace(grouping, group_ids=np.array([2, 5, 9]))  # as after refits that ended groups
+    expected = later.to_frame().set_index("unique_id")["group"]
+    assert fc.lead_lag(panel, groups=later).groups.to_dict() == expected.to_dict()

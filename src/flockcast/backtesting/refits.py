@@ -7,9 +7,8 @@ import numpy as np
 
 from flockcast.errors import InputError
 from flockcast.grouping import Grouping, GroupSettings, carry, compare, group_quietly
-from flockcast.grouping.constraints import find_ids
 from flockcast.panel import Panel
-from flockcast.runtime.wording import some
+from flockcast.panel.lookup import require_ids
 from flockcast.similarity import resolve
 
 
@@ -56,12 +55,8 @@ def _check(panel: Panel, options: Mapping[str, Any]) -> None:
         )
     settings = GroupSettings().updated(**options)
     for name in ("pinned", "barred"):
-        ids = getattr(settings, name)
-        if absent := [ids[at] for at in np.flatnonzero(find_ids(panel.ids, ids) < 0)]:
-            raise InputError(
-                f"{name} names {some(absent, 5)}, which the data does not have. "
-                f"Its ids look like {some(panel.ids[:3])}."
-            )
+        if ids := getattr(settings, name):
+            require_ids(name, panel.ids, ids)
     if (settings.n_groups or 0) > len(panel):
         raise InputError(
             f"n_groups={settings.n_groups} is more than the {len(panel):,} series. Lower it."

@@ -15,10 +15,10 @@ from flockcast.backtesting.uncertainty import Comparison, Loss, compare
 from flockcast.backtesting.verdict import Verdict, judge, pairs
 from flockcast.backtesting.window import Window
 from flockcast.errors import InputError, whole_number
-from flockcast.forecasting.labels import key_codes, key_table
 from flockcast.forecasting.totals import Level
 from flockcast.grouping import Grouping
 from flockcast.panel import Panel
+from flockcast.panel.lookup import key_codes, key_table
 from flockcast.runtime.views import Publishable
 from flockcast.runtime.wording import tabulated
 
@@ -111,7 +111,7 @@ class Backtest(Publishable):
 
     def scores_by_key(self, column: str) -> pd.DataFrame:
         """Scores of the series that share each value of a key column, which stands in `key`."""
-        table = key_table(self.panel, [column])
+        table = key_table("column", self.panel.keys, [column])
         return self._scores(key_codes(table), "key", pd.Index(table[column].drop_duplicates()))
 
     @cached_property

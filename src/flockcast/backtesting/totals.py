@@ -8,16 +8,16 @@ import pandas as pd
 
 from flockcast.backtesting.metrics import SCORES, Errors, change_scales, score_table
 from flockcast.backtesting.window import Window
-from flockcast.forecasting.labels import key_codes, key_table
 from flockcast.forecasting.totals import Level, level_name
 from flockcast.panel import Panel
+from flockcast.panel.lookup import key_codes, key_table
 
 
 def level_scores(panel: Panel, windows: Sequence[Window], levels: Sequence[Level]) -> pd.DataFrame:
     """`level`, then the scores of each method's totals at that level."""
     if not levels:
         return pd.DataFrame(columns=["level", *SCORES])
-    codes = {level_name(keys): key_codes(key_table(panel, keys)) for keys in levels}
+    codes = {level_name(keys): key_codes(key_table("totals", panel.keys, keys)) for keys in levels}
     summed: dict[str, list[Window]] = {name: [] for name in codes}
     for window in windows:
         history = panel.window(window.history.start, window.history.stop).demand

@@ -8,27 +8,8 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel import Panel
+from flockcast.panel.lookup import key_codes, key_table
 from flockcast.runtime.checks import listed
-
-
-def key_table(panel: Panel, names: Any) -> pd.DataFrame:
-    """The key columns `names`, one row a series."""
-    for name in listed(names):
-        if name not in panel.keys:
-            choices = ", ".join(map(str, panel.keys.columns)) or "none"
-            raise InputError(
-                f"{name!r} is not a column with one value for each series. "
-                f"Such columns in the data: {choices}."
-            )
-    return panel.keys[list(listed(names))]
-
-
-def key_codes(table: pd.DataFrame) -> np.ndarray:
-    """0..K-1 for each distinct row, in order of first appearance. A blank is a value too."""
-    if table.columns.empty:
-        return np.zeros(len(table), np.int64)
-    rows = table.groupby(list(table.columns), sort=False, dropna=False, observed=True)
-    return rows.ngroup().to_numpy(np.int64)
 
 
 def own_labels(panel: Panel, groups: Any) -> np.ndarray:
@@ -50,7 +31,7 @@ def own_labels(panel: Panel, groups: Any) -> np.ndarray:
     if isinstance(groups, str) or (
         isinstance(groups, list | tuple) and all(name in panel.keys for name in groups)
     ):
-        return key_codes(key_table(panel, groups))
+        return key_codes(key_table("groups", panel.keys, listed(groups)))
     if np.shape(groups) != (len(panel),):
         raise InputError(
             "groups must be a Grouping, a key column's name, a mapping from unique_id to group, "

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flockcast.forecasting.labels import key_codes, key_table
 from flockcast.panel import Panel
+from flockcast.panel.lookup import key_codes, key_table
 from flockcast.runtime.checks import listed
 
 Level = tuple[str, ...]
@@ -16,7 +16,7 @@ def total_levels(panel: Panel, totals: Any) -> tuple[Level, ...]:
     """The `totals` option as sets of key columns. The grand total, which has none, is added."""
     levels = () if totals is None else tuple(dict.fromkeys([*map(listed, listed(totals)), ()]))
     for keys in levels:
-        key_table(panel, keys)
+        key_table("totals", panel.keys, keys)
     return levels
 
 
@@ -30,7 +30,7 @@ def add_up(
     """`level`, the key columns, `ds`, and the sum of each of `points`, shaped (series, dates)."""
     tables = []
     for keys in levels:
-        table = key_table(panel, keys)
+        table = key_table("totals", panel.keys, keys)
         codes = key_codes(table)
         # As objects, so that whole-number keys stay whole beside the blanks of other levels.
         rows = table.iloc[np.unique(codes, return_index=True)[1].repeat(len(dates))].astype(object)

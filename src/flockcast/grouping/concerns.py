@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from flockcast.errors import ConvergenceWarning, DataWarning, GroupingWarning
-from flockcast.grouping.constraints import find_ids, left_out_note
+from flockcast.grouping.left_out import left_out_note
 from flockcast.grouping.result import Grouping
+from flockcast.panel.lookup import find_ids
 from flockcast.runtime.wording import some
 
 _FEW_SERIES = 10  # too few for the sizes of their groups to mean anything

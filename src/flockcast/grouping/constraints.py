@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.grouping.problem import Problem
 from flockcast.grouping.settings import GroupSettings
 from flockcast.panel import Panel
+from flockcast.panel.lookup import find_ids, require_ids
 from flockcast.runtime.wording import some
 
 _PINS = ("pinned", "barred")
@@ -62,12 +62,9 @@ def _places(
     """Where the pinned or barred ids lie among the usable series."""
     if not (names := getattr(settings, option)):
         return np.empty(0, np.int64)
+    if strict:
+        require_ids(option, panel.ids, names)
     rows = find_ids(panel.ids, names)
-    if strict and (absent := [name for name, row in zip(names, rows, strict=True) if row < 0]):
-        raise InputError(
-            f"{option} names {some(absent, 5)}, which the data does not have. "
-            f"Its ids are {some(panel.ids, 3)}."
-        )
     rows = rows[rows >= 0]
     unusable = rows[problem.reasons[rows] != ""]
     if strict and option == "pinned" and len(unusable):
@@ -76,33 +73,3 @@ def _places(
             f"({problem.reasons[unusable[0]]}). Pin another series."
         )
     return np.searchsorted(problem.rows, np.setdiff1d(rows, unusable))
-
-
-def find_ids(ids: pd.Index, names: Collection[object]) -> np.ndarray:
-    """The position of each name, or -1. Text finds a number too, as typed on a command line."""
-    rows = {str(name): row for row, name in enumerate(ids)}
-    rows_by_value = {name: row for row, name in enumerate(ids)}
-    return np.array([rows_by_value.get(name, rows.get(str(name), -1)) for name in names], np.int64)
-
-
-def left_out_table(ids: pd.Index, reasons: np.ndarray) -> pd.DataFrame:
-    """`unique_id, reason` for each series that has a reason."""
-    rows = np.flatnonzero(reasons != "")
-    names = pd.Series(ids[rows], dtype=ids.dtype)
-    return pd.DataFrame({"unique_id": names, "reason": pd.Series(reasons[rows], dtype="string")})
-
-
-def left_out_note(ids: pd.Index, reasons: np.ndarray) -> str:
-    """A sentence that names the first few series left out for each reason."""
-    kinds = dict.fromkeys(reasons[reasons != ""])
-    listed = "; ".join(f"{some(ids[reasons == reason], 3)} ({reason})" for reason in kinds)
-    return f"Left out {(reasons != '').sum():,} series that cannot be compared: {listed}."
-
-
-def require_series(ids: pd.Index, reasons: np.ndarray) -> None:
-    """Refuse data in which no series can be compared."""
-    if (reasons != "").all():
-        raise InputError(
-            f"There is nothing to group. {left_out_note(ids, reasons)} "
-            "Give series that vary, over more periods, or try difference=0."
-        )

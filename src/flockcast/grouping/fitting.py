@@ -9,7 +9,8 @@ import numpy as np
 from flockcast.errors import InputError
 from flockcast.grouping.changes import Event, find_events, forebears
 from flockcast.grouping.concerns import warn_about, with_notes
-from flockcast.grouping.constraints import pose, require_series
+from flockcast.grouping.constraints import pose
+from flockcast.grouping.left_out import require_series
 from flockcast.grouping.monitoring import stranded
 from flockcast.grouping.partition import Partition, choose
 from flockcast.grouping.result import Grouping

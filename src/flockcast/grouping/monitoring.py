@@ -1,8 +1,6 @@
-"""Watch a grouping over time: drift on newer data, and jumps from one run to the next."""
+"""How far a grouping has drifted on newer data, and whether a refit is due."""
 
-import zlib
 from dataclasses import asdict, dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +8,6 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.grouping.placement import Placement
-from flockcast.grouping.settings import GroupSettings
 from flockcast.panel import Panel
 from flockcast.runtime.wording import count, some
 
@@ -21,27 +18,6 @@ if TYPE_CHECKING:
 _FIT_LOST = 0.05
 _POOR_SHARE_GAINED = 0.05
 _TURNOVER = 0.10
-
-# A run is flagged past any of these, counted from the run before.
-_COUNT_JUMP = 0.20
-_COVERAGE_JUMP = 0.10
-_SWEEPS_JUMP = 2.0
-
-
-class Run(NamedTuple):
-    """One fit, or one update without a fit, which repeats the last fit's sweeps and convergence."""
-
-    last_date: str
-    action: str
-    n_series: int
-    n_groups: int
-    coverage: float
-    poor_share: float
-    n_iter: int
-    converged: bool
-    comparable: bool
-    reason: str
-    fingerprint: str
 
 
 class Baseline(NamedTuple):
@@ -54,14 +30,6 @@ class Baseline(NamedTuple):
     turnover: int = 0
 
 
-def fingerprint(panel: Panel, settings: GroupSettings) -> str:
-    """A digest of all that `settings` read from `panel`."""
-    if not settings.by:
-        return panel.fingerprint
-    categories = zlib.crc32("".join(settings.category_names(panel)).encode())
-    return f"{panel.fingerprint}-{categories:08x}"
-
-
 def stranded(grouping: "Grouping", panel: Panel) -> np.ndarray:
     """For each group, whether its exemplar is discontinued in `panel` while most members go on."""
     ended = (panel.status == "discontinued").to_numpy()
@@ -69,25 +37,6 @@ def stranded(grouping: "Grouping", panel: Panel) -> np.ndarray:
         grouping.labels_for(panel.ids) + 1, np.where(ended, -1, 1), grouping.n_groups + 1
     )
     return np.append(ended, False)[panel.ids.get_indexer(grouping.exemplars)] & (votes[1:] > 0)
-
-
-def history(runs: tuple[Run, ...]) -> pd.DataFrame:
-    """One row a run, with the figures that jumped named in `jumps`."""
-    jumps = ["", *(", ".join(_jumps(old, new)) for old, new in pairwise(runs))]
-    table = pd.DataFrame(runs).assign(jumps=jumps)
-    table.insert(0, "run", np.arange(1, len(runs) + 1))
-    return table
-
-
-def _jumps(old: Run, new: Run) -> list[str]:
-    fewer, more = sorted([old.n_iter, new.n_iter])
-    jumped = {
-        "n_groups": abs(new.n_groups - old.n_groups) > max(1, _COUNT_JUMP * old.n_groups),
-        "coverage": abs(new.coverage - old.coverage) > _COVERAGE_JUMP * abs(old.coverage),
-        "n_iter": more > _SWEEPS_JUMP * fewer,
-        "converged": new.converged != old.converged,
-    }
-    return [name for name in jumped if jumped[name]]
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,8 +10,9 @@ import pandas as pd
 from flockcast.errors import InputError, whole_number
 from flockcast.grouping.changes import id_column
 from flockcast.grouping.concerns import warn_about, with_notes
-from flockcast.grouping.constraints import pose, require_series
+from flockcast.grouping.constraints import pose
 from flockcast.grouping.covering import best_cover, coverage_of, coverages, fits, kmeans_members
+from flockcast.grouping.left_out import require_series
 from flockcast.grouping.partition import Partition
 from flockcast.grouping.problem import Problem, members_by_label
 from flockcast.grouping.result import Grouping

@@ -12,19 +12,11 @@ import pandas as pd
 from flockcast.errors import DataWarning, InputError
 from flockcast.grouping import placement, storage
 from flockcast.grouping.changes import Event, change_log
-from flockcast.grouping.constraints import left_out_note, left_out_table
 from flockcast.grouping.hierarchy import Hierarchy, build_hierarchy
-from flockcast.grouping.monitoring import (
-    Baseline,
-    Drift,
-    Run,
-    fingerprint,
-    history,
-    measure_drift,
-    member_fit,
-    stranded,
-)
+from flockcast.grouping.left_out import left_out_note, left_out_table
+from flockcast.grouping.monitoring import Baseline, Drift, measure_drift, member_fit, stranded
 from flockcast.grouping.partition import Partition
+from flockcast.grouping.runs import Run, fingerprint, history
 from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.storage import Snapshot
 from flockcast.panel import Calendar, Panel, as_panel

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.grouping.constraints import pose, require_series
+from flockcast.grouping.constraints import pose
+from flockcast.grouping.left_out import require_series
 from flockcast.grouping.partition import Partition, choose_with
 from flockcast.grouping.settings import COUNT_OPTIONS, GroupSettings
 from flockcast.grouping.solving import Solver

@@ -9,6 +9,7 @@ import pandas as pd
 
 from flockcast.errors import InputError, whole_number
 from flockcast.panel import Calendar, Panel
+from flockcast.panel.lookup import key_table
 from flockcast.preprocess import Preprocessing
 from flockcast.runtime.checks import is_number, listed
 from flockcast.similarity import Correlation, Similarity, resolve
@@ -105,14 +106,7 @@ class GroupSettings:
         """Each series' value of `by` as text. A blank is a category like any other."""
         if not self.by:
             return np.full(len(panel), "")
-        for name in self.by:
-            if name not in panel.keys.columns:
-                choices = ", ".join(map(str, panel.keys.columns)) or "none"
-                raise InputError(
-                    f"by={name!r} must name a column that is constant within each series. "
-                    f"This data has: {choices}."
-                )
-        keys = panel.keys[list(self.by)].astype(object)
+        keys = key_table("by", panel.keys, self.by).astype(object)
         rows = keys.where(keys.notna(), None).itertuples(index=False)
         return np.array([repr([None if v is None else str(v) for v in row]) for row in rows])
 

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.grouping.monitoring import Baseline, Run
+from flockcast.grouping.monitoring import Baseline
 from flockcast.grouping.partition import Partition
+from flockcast.grouping.runs import Run
 from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.solving import Search
 from flockcast.panel import Calendar

@@ -12,10 +12,11 @@ from flockcast.errors import InputError
 from flockcast.grouping.changes import find_events
 from flockcast.grouping.concerns import warn_about, with_notes
 from flockcast.grouping.fitting import fit_strictly, group_quietly
-from flockcast.grouping.monitoring import Drift, fingerprint, measure_drift
+from flockcast.grouping.monitoring import Drift, measure_drift
 from flockcast.grouping.partition import Partition
 from flockcast.grouping.placement import Placement, follow, on_rhythm
 from flockcast.grouping.result import Grouping, load
+from flockcast.grouping.runs import fingerprint
 from flockcast.panel import Panel, as_panel
 from flockcast.runtime.blocks import using
 from flockcast.runtime.wording import some

@@ -8,19 +8,15 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel import Panel
+from flockcast.panel.lookup import key_table
 
 
 def group_labels(panel: Panel, groups: Any) -> pd.Series:
     """Each series' group by `unique_id`, for the series that have one."""
     if isinstance(groups, str):
-        if groups not in panel.keys:
-            raise InputError(
-                f"groups={groups!r} is not a column with one value a series. "
-                f"Those are: {', '.join(map(str, panel.keys)) or 'none'}."
-            )
-        labels = panel.keys[groups].set_axis(panel.ids)
-    elif hasattr(groups, "labels_for"):
-        labels = pd.Series(groups.labels_for(panel.ids), panel.ids)
+        labels = key_table("groups", panel.keys, [groups])[groups].set_axis(panel.ids)
+    elif hasattr(groups, "groups_for"):
+        labels = pd.Series(groups.groups_for(panel.ids), panel.ids)
         labels = labels[labels >= 0]
     elif isinstance(groups, Mapping | pd.Series):
         labels = pd.Series(groups)

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.panel.dates import looks_like_date
 from flockcast.panel.numbers import number_share
+from flockcast.panel.spellings import looks_like_date
 from flockcast.panel.table import Table, plain
 from flockcast.runtime.wording import some
 
@@ -132,3 +132,11 @@ def find_time(table: Table) -> tuple[Hashable, ...]:
 def holds_coded_dates(table: Table, name: Hashable) -> bool:
     """Whether a column's numbers could be dates, such as 20240131, 202401 or 01.2024."""
     return mostly(lambda cell: re.fullmatch(_CODED_DATE, str(cell).strip()), table.sample(name))
+
+
+def no_numbers(table: Table) -> InputError:
+    """The error for a table in which no column can be the values."""
+    return InputError(
+        f"No column holds numbers. The columns are {some(table.names)}. "
+        "Name the values with target_col."
+    )

@@ -1,91 +1,32 @@
 """Read dates, months, quarters, weeks and integer steps. Each distinct value is read once."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.calendar import show_time
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.rhythm import fill_ratio
+from flockcast.panel.spellings import (
+    CLOCK,
+    EITHER_ORDER,
+    FORMATS,
+    ISO,
+    MONTH,
+    NUMBERED,
+    QUARTERS,
+    STEP,
+    WEEKS,
+    full_year,
+    spelled,
+    without_filler,
+)
 from flockcast.panel.table import Table, plain
 
-YEAR = r"(1[6-9]|2[01])\d\d"
-STEP = "(?:d|day|w|wk|week|t|p|period|m|month|x|y|fy)[ _]?"  # before the number, in "d_7"
-
 _UNIT = pd.to_datetime(["2000-01-01"]).unit  # what this pandas makes of text
-_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
-_FILLER = (
-    r"\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b|\bof\b"
-    r"|^(week|wk) (end|start|beginn|commenc)ing|^w/[ec]\b|(?<=-\d\d)/\d{4}-\d\d-\d\d$|^'|[年月日]$"
-)
-_CLOCK = (
-    r"^(?P<day>.*\d)(?:t|[\s_,]+)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))?"
-    r"\s*(?P<half>[ap])?\.?m?\.?\s*(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$"
-)
-# From here on a date is its words and figures with one space between: "31 jan 2024".
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_WEEK = "(?:w|wk|week|kw|cw)"
-_WEEKS = (rf"{_YEAR} {_WEEK} (?P<part>\d\d?)", rf"{_WEEK} (?P<part>\d\d?) {_YEAR}")
-_QUARTERS = (
-    rf"{_YEAR} q(?:tr)? (?P<part>[1-4])",
-    rf"q(?:tr)? (?P<part>[1-4]) {_YEAR}",
-    rf"(?P<part>[1-4]) q {_YEAR}",
-)
-_NUMBERED = (r"(?P<year>\d{4}) (?:m )?(?P<part>\d\d?)", r"(?P<part>\d\d?) (?P<year>\d{4})")
-_FORMATS = {
-    r"\d{4} \d\d? \d\d?": "%Y %m %d",
-    r"\d{8}": "%Y%m%d",
-    rf"\d{{4}} {_MONTH} \d\d?": "%Y %b %d",
-    rf"\d\d? {_MONTH} \d{{4}}": "%d %b %Y",
-    rf"{_MONTH} \d\d? \d{{4}}": "%b %d %Y",
-    rf"{_MONTH} \d{{4}}": "%b %Y",
-    rf"\d{{4}} {_MONTH}": "%Y %b",
-    r"\d{4} w \d\d \d": "%G w %V %u",
-}
-_EITHER_ORDER = r"\d\d? \d\d? \d{4}"
-_SHORT_YEAR = rf"^((?:\d\d? \d\d?|\d\d? {_MONTH}|{_MONTH} \d\d?|{_MONTH}) )(\d\d)$"
-_ANY_DATE = re.compile(
-    "|".join(
-        [
-            *_FORMATS,
-            _EITHER_ORDER,
-            *(re.sub(r"\?P<\w+>", "", p) for p in _WEEKS + _QUARTERS + _NUMBERED),
-        ]
-    )
-)
-
-
-def _full_year(year: str) -> str:
-    return year if len(year) == 4 else ("19" if year >= "50" else "20") + year
-
-
-def _spelled(day: str) -> str:
-    words = " ".join(re.findall(r"\d+|[^\W\d_年月]+", day))
-    words = re.sub(rf"\b({_MONTH})(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)\b", r"\1", words)
-    return re.sub(_SHORT_YEAR, lambda found: found[1] + _full_year(found[2]), words)
-
-
-def _without_filler(text: str) -> str:
-    return re.sub(_FILLER, "", text.strip().lower()).strip(" ,")
-
-
-def looks_like_date(cell: Any) -> bool:
-    """Whether `cell` is a date or is spelled like one. A bare number is not."""
-    if not isinstance(cell, str):
-        return isinstance(cell, date | pd.Period | np.datetime64)
-    if len(cell) > 60 or (re.fullmatch(r"[^\w/]*[\d.,]*\d\W*", cell) and cell.count(".") != 2):
-        return False
-    text = _without_filler(cell)
-    clock = re.match(_CLOCK, text)
-    words = _spelled(clock["day"] if clock else text)
-    return bool(_ANY_DATE.fullmatch(words)) and bool(re.search(r"\b(1[6-9]|2\d)\d\d|[qw]", words))
 
 
 def _dates(text: Any, form: str) -> pd.Series:
@@ -94,7 +35,7 @@ def _dates(text: Any, form: str) -> pd.Series:
 
 def _year_and_part(words: pd.Series, patterns: Sequence[str]) -> pd.DataFrame:
     found = pd.concat([words.str.extract(f"^{pattern}$").dropna() for pattern in patterns])
-    return found.assign(year=found["year"].map(_full_year)).astype(int)
+    return found.assign(year=found["year"].map(full_year)).astype(int)
 
 
 def _month_starts(year: pd.Series, month: pd.Series) -> pd.Series:
@@ -139,7 +80,7 @@ class TimeParser:
         if values.dtype.kind in "iuf":
             return self._from_numbers(pd.Series(values))
         text = pd.Series([str(value) for value in values.tolist()], dtype=object)
-        if text.str.fullmatch(_ISO).all():
+        if text.str.fullmatch(ISO).all():
             return pd.DatetimeIndex(_dates(text, "ISO8601"))
         numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
         if (
@@ -184,12 +125,12 @@ class TimeParser:
 
     @staticmethod
     def _since(origin: str, seconds: pd.Series) -> pd.Index:
-        elapsed = pd.to_timedelta(seconds.where(seconds.between(0, 9e9)).round(), "s")
-        return pd.DatetimeIndex(pd.Timestamp(origin) + elapsed).as_unit(_UNIT)
+        whole = seconds.where(seconds.between(0, 9e9)).round()
+        return pd.DatetimeIndex(pd.to_datetime(whole, unit="s", origin=origin)).as_unit(_UNIT)
 
     def _from_text(self, text: pd.Series) -> pd.Index:
-        text = text.fillna("").str.normalize("NFKC").map(_without_filler).astype(object)
-        clock = text.str.extract(_CLOCK)
+        text = text.fillna("").str.normalize("NFKC").map(without_filler).astype(object)
+        clock = text.str.extract(CLOCK)
         codes, days = pd.factorize(clock["day"].where(clock["day"].notna(), text))
         wall = pd.DatetimeIndex(self._days(pd.Series(days, dtype=object))).take(codes)
         if clock["day"].isna().all():
@@ -217,8 +158,8 @@ class TimeParser:
         return moments
 
     def _days(self, written: pd.Series) -> pd.Series:
-        words = written.map(_spelled).astype(object)
-        months = written.str.extract(rf"^({_MONTH})[a-z]*\W*\d\d$")[0].dropna()
+        words = written.map(spelled).astype(object)
+        months = written.str.extract(rf"^({MONTH})[a-z]*\W*\d\d$")[0].dropna()
         if (months == months.shift()).mean() > 0.4:  # Jan-01, Jan-02 are days and not years
             raise InputError(
                 f"The dates in {self.name!r}, such as {written[months.index[0]]!r}, seem to have "
@@ -226,14 +167,12 @@ class TimeParser:
             )
         found = [
             _dates(words[shaped], form)
-            for shape, form in _FORMATS.items()
+            for shape, form in FORMATS.items()
             if (shaped := words.str.fullmatch(shape)).any()
         ]
-        if (either := words.str.fullmatch(_EITHER_ORDER)).any():
+        if (either := words.str.fullmatch(EITHER_ORDER)).any():
             found.append(self._in_order(words[either], written[either]))
-        weeks, quarters, numbered = (
-            _year_and_part(words, p) for p in (_WEEKS, _QUARTERS, _NUMBERED)
-        )
+        weeks, quarters, numbered = (_year_and_part(words, p) for p in (WEEKS, QUARTERS, NUMBERED))
         if (numbered["part"] > 12).sum() > 3 or self._is_named("week", "wk", "woche"):
             weeks, numbered = pd.concat([weeks, numbered]), numbered[:0]
         if len(weeks):

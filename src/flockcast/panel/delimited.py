@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from flockcast.errors import InputError
+from flockcast.panel.header import header_position, under_header
 from flockcast.panel.options import ReadOptions
-from flockcast.panel.table import Table, header_position, is_blank, under_header
+from flockcast.panel.table import Table, is_blank
 from flockcast.runtime.blocks import thread_count
 from flockcast.runtime.memory import require
 from flockcast.runtime.wording import quoted

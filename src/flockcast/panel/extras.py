@@ -102,7 +102,7 @@ def read_extras(
     """The panel's `keys` and `covariates`. Without `cells`, a row stands for all of its periods."""
     keys, stored, unused = dict(series.parts.items()), {}, []
     first = first_rows(series.rows) if names else series.rows
-    repeated = set(table.frame.columns[table.frame.columns.duplicated()])
+    repeated = table.repeated
     for name in dict.fromkeys(names):
         if name in repeated or UNNAMED.fullmatch(str(name)):
             unused.append(name)

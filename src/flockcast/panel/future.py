@@ -11,6 +11,7 @@ from flockcast.errors import InputError
 from flockcast.panel.calendar import localize, show_time
 from flockcast.panel.columns import find_time
 from flockcast.panel.keys import identify
+from flockcast.panel.lookup import find_ids
 from flockcast.panel.numbers import read_numbers
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.sources import load_table
@@ -29,7 +30,7 @@ def _has(table: Table, names: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _series_rows(panel: "Panel", table: Table) -> np.ndarray:
-    """Each row's position in the panel, or -1. Ids match as text, since a file has no types."""
+    """Each row's position in the panel, or -1."""
     names = _has(table, ["unique_id"]) or _has(table, panel.options.id_col)
     if not names:
         if len(panel) == 1:
@@ -39,8 +40,7 @@ def _series_rows(panel: "Panel", table: Table) -> np.ndarray:
             f"X_df needs {wanted} to say which series a row is for. It has {some(table.names)}."
         )
     series = identify(table, names)
-    own = {str(name): row for row, name in enumerate(panel.ids.tolist())}
-    return np.array([own.get(str(name), -1) for name in series.ids.tolist()])[series.rows]
+    return find_ids(panel.ids, series.ids.tolist())[series.rows]
 
 
 def _steps(times: pd.Index, ahead: pd.Index) -> np.ndarray:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.columns import find_time, holds_coded_dates, is_numeric, with_year
-from flockcast.panel.dates import YEAR, looks_like_date
 from flockcast.panel.long import read_long
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
 from flockcast.panel.roles import has_key_name, named_target
+from flockcast.panel.spellings import YEAR, looks_like_date
 from flockcast.panel.table import UNNAMED, Table, plain
 from flockcast.panel.timeline import Timeline, read_timeline
 from flockcast.panel.wide import (

@@ -41,7 +41,7 @@ def _with_columns(timeline: Timeline) -> ReadOptions:
             "A table with key columns has one column of values, and target_col names "
             f"{some(options.target_col)}. Name one."
         )
-    repeated = set(table.frame.columns[table.frame.columns.duplicated()]) - {"y", "unique_id"}
+    repeated = table.repeated - {"y", "unique_id"}
     if not options.target_col:
         free = [name for name in _free(table, options) if name not in repeated]
         options = replace(options, target_col=(find_target(table, free),))

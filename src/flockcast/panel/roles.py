@@ -6,10 +6,10 @@ from collections.abc import Collection, Hashable, Sequence
 import numpy as np
 
 from flockcast.errors import InputError
-from flockcast.panel.columns import calendar_part, is_numeric, mostly
-from flockcast.panel.dates import looks_like_date
+from flockcast.panel.columns import calendar_part, is_numeric, mostly, no_numbers
 from flockcast.panel.keys import combine, encode
 from flockcast.panel.numbers import is_flag
+from flockcast.panel.spellings import looks_like_date
 from flockcast.panel.table import UNNAMED, Table, plain
 from flockcast.runtime.wording import some
 
@@ -204,10 +204,7 @@ def find_target(table: Table, free: Sequence[Hashable]) -> Hashable:
     if len(candidates) == 1:
         return candidates[0]
     if not numeric:
-        raise InputError(
-            f"No column holds numbers. The columns are {some(table.names)}. "
-            "Name the values with target_col."
-        )
+        raise no_numbers(table)
     raise InputError(
         f"It is not clear which column holds the values: {some(numeric, 30)}. "
         "Name it with target_col."

@@ -8,7 +8,8 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from flockcast.errors import InputError
-from flockcast.panel.table import Table, header_position, under_header
+from flockcast.panel.header import header_position, under_header
+from flockcast.panel.table import Table
 from flockcast.runtime.wording import some
 
 

@@ -10,11 +10,12 @@ import pandas as pd
 from flockcast.errors import InputError
 from flockcast.panel.calendar import Calendar
 from flockcast.panel.columns import calendar_part
-from flockcast.panel.dates import TimeParser, looks_like_date
+from flockcast.panel.dates import TimeParser
 from flockcast.panel.keys import Coded, combine, encode, taken
 from flockcast.panel.numbers import cell_kinds, read_numbers
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.placing import lay_out
+from flockcast.panel.spellings import looks_like_date
 from flockcast.panel.table import TOTAL, Table, is_blank
 from flockcast.runtime.wording import quoted
 

@@ -17,8 +17,8 @@ from flockcast.panel.cells import (
     settle_absent,
     void_partial_sums,
 )
-from flockcast.panel.columns import is_calendar_name, is_numeric
-from flockcast.panel.dates import STEP, YEAR, TimeParser, looks_like_date
+from flockcast.panel.columns import is_calendar_name, is_numeric, no_numbers
+from flockcast.panel.dates import TimeParser
 from flockcast.panel.extras import read_extras
 from flockcast.panel.keys import Keyed, as_written, encode, identify, joined
 from flockcast.panel.limits import check_size
@@ -27,6 +27,7 @@ from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
 from flockcast.panel.placing import lay_out
 from flockcast.panel.roles import find_keys
+from flockcast.panel.spellings import STEP, YEAR, looks_like_date
 from flockcast.panel.table import TOTAL, UNNAMED, Table, is_blank
 from flockcast.panel.timeline import Timeline
 from flockcast.runtime.wording import quoted, some
@@ -98,15 +99,19 @@ def _place(
     return values
 
 
+def _refuse_repeats(names: pd.Index) -> None:
+    if len(repeated := names[names.duplicated()]):
+        raise InputError(
+            f"Several columns are named {quoted(repeated[0])}. Give each its own name."
+        )
+
+
 def _series_columns(table: Table, options: ReadOptions) -> list[Hashable]:
     """The columns that are series: all but remarks, row numbers, and parts of the date."""
     if options.target_col:
         return list(options.target_col)
     columns = table.frame.columns
-    if len(repeated := columns[columns.duplicated()]):
-        raise InputError(
-            f"Several columns are named {quoted(repeated[0])}. Give each its own name."
-        )
+    _refuse_repeats(columns)
     numeric = np.array([dtype.kind in "biuf" for dtype in table.frame.dtypes])
     if not numeric[~columns.isin(options.time_col)].all():
         # One look at a few rows settles nearly all columns, however many there are.
@@ -124,10 +129,7 @@ def _series_columns(table: Table, options: ReadOptions) -> list[Hashable]:
         )
         (series if holds_values and not aside else others).append(name)
     if not series:
-        raise InputError(
-            f"No column holds numbers. The columns are {some(table.names)}. "
-            "Name the values with target_col."
-        )
+        raise no_numbers(table)
     if others:
         table.notes.append(f"Left out columns that are not series: {some(others, 8)}.")
     return series
@@ -148,9 +150,7 @@ def read_series_across(timeline: Timeline) -> Panel:
         if totals.any():
             table.notes.append(f"Left out columns of totals: {some(ids[totals], 5)}.")
             ids, block, filled = ids[~totals], block[~totals], filled[~totals]
-    if ids.has_duplicates:
-        twice = quoted(ids[ids.duplicated()][0])
-        raise InputError(f"Several columns are named {twice}. Give each its own name.")
+    _refuse_repeats(ids)
     series = Keyed(np.arange(len(ids), dtype=np.int32), ids, pd.DataFrame())
     values = _place(block, filled, series, places, calendar, options, table.notes)
     options = replace(options, target_col=())

@@ -104,6 +104,13 @@ class Chart:
         return Figure({"data": data, "layout": layout | frame})
 
 
+def blank(title: str) -> Any:
+    """A figure that says why there is nothing to draw."""
+    return Chart(
+        title, [], {"xaxis": {"visible": False}, "yaxis": {"visible": False}}, height=0
+    ).figure()
+
+
 def literal(text: object, width: int = 80) -> str:
     """Users' text, safe in a chart, where tags, `$maths$` and `%{fields}` have meanings."""
     escaped = html.escape(shortened(str(text), width), quote=False)

@@ -6,7 +6,8 @@ from flockcast.grouping import Grouping
 from flockcast.panel import Panel
 from flockcast.report import wording
 from flockcast.report.content import Catalogue, Column, Opens, Page, Summary, Table
-from flockcast.report.pages import common
+from flockcast.report.pages import selection
+from flockcast.report.pages.closing import closing, left_out_section
 from flockcast.report.pages.membership import Membership
 from flockcast.runtime.wording import count
 
@@ -20,7 +21,7 @@ def page(placed: pd.DataFrame, grouping: Grouping, panel: Panel) -> Page:
     membership = Membership(placed, None)
     ids = pd.Index([*placed["unique_id"], *left_out["unique_id"]])
     catalogues: dict[Opens, Catalogue] = {
-        "series": common.series_catalogue(
+        "series": selection.series_catalogue(
             panel, panel.ids.get_indexer(ids), membership.series_columns(ids), "the poorest fits"
         ),
         "group": membership.catalogue([]),
@@ -35,9 +36,9 @@ def page(placed: pd.DataFrame, grouping: Grouping, panel: Panel) -> Page:
     ]
     caption = "A series that fits poorly is unlike every exemplar. Many of them call for a refit."
     table = Table("Poorest fits first", columns, caption, folded_at=20) if len(placed) else None
-    summary = Summary("Assignments", common.scope(panel), f"{headline} {fits} poorly.", [table])
+    summary = Summary("Assignments", selection.scope(panel), f"{headline} {fits} poorly.", [table])
     sections = [
-        common.left_out(left_out, "These could not be compared with the exemplars."),
-        common.closing(panel, (), grouping.settings.to_dict(), catalogues),
+        left_out_section(left_out, "These could not be compared with the exemplars."),
+        closing(panel, (), grouping.settings.to_dict(), catalogues),
     ]
     return Page(summary, sections, catalogues)

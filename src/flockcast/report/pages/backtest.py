@@ -26,7 +26,8 @@ from flockcast.report.content import (
     Summary,
     Table,
 )
-from flockcast.report.pages import common, evidence
+from flockcast.report.pages import evidence, selection
+from flockcast.report.pages.closing import closing
 from flockcast.report.pages.membership import Membership
 from flockcast.runtime.checks import one_of
 from flockcast.runtime.wording import count
@@ -51,7 +52,7 @@ def summary(result: Backtest) -> Summary:
         evidence.scores(result),
     ]
     return Summary(
-        "Backtest report", [*common.scope(result.panel), tests], verdict.headline, blocks
+        "Backtest report", [*selection.scope(result.panel), tests], verdict.headline, blocks
     )
 
 
@@ -70,7 +71,7 @@ def page(result: Backtest) -> Page:
         membership.section(catalogues["group"], gains, "These are from the latest window. "),
         _stability(result) if len(by_group) else None,
         _worst(result, catalogues["series"]),
-        common.closing(result.panel, result.notes, result.settings, catalogues),
+        closing(result.panel, result.notes, result.settings, catalogues),
     ]
     return Page(summary(result), sections, catalogues)
 
@@ -79,7 +80,7 @@ def plot(result: Backtest, *, kind: str | None = None, ids: Any = None) -> Any:
     kind = kind or ("methods" if ids is None else "series")
     if kind == "series":
         known = result.panel.ids
-        rows = common.chosen_rows(known, ids, _worst_first(result), "ids")
+        rows = selection.chosen_rows(known, ids, _worst_first(result), "ids")
         return _forecasts(result, rows).grid(known[rows].astype(str))
     charts = {
         "methods": _standings,
@@ -101,7 +102,7 @@ def _standings(result: Backtest) -> Chart:
 def _worst_first(result: Backtest) -> np.ndarray:
     """Every series' row: the worst few, then the largest."""
     worst = result.panel.ids.get_indexer(result.worst(_WORST)["unique_id"])
-    rest = common.largest_first(result.panel)
+    rest = selection.largest_first(result.panel)
     return np.concatenate([worst, rest[~np.isin(rest, worst)]])
 
 
@@ -114,7 +115,7 @@ def _forecasts(result: Backtest, rows: np.ndarray) -> Chart:
         )
         for window in windows
     ]
-    start = max(windows[0].history.stop - common.lead_in(result.panel, result.h), 0)
+    start = max(windows[0].history.stop - selection.lead_in(result.panel, result.h), 0)
     methods = list(dict.fromkeys([result.focus, result.baseline]))
     return forecasts(dates[start:], result.panel.values[rows, start:], outlooks, methods)
 
@@ -124,7 +125,7 @@ def _series(result: Backtest, membership: Membership) -> Catalogue:
     ids = result.panel.ids[rows]
     gains = result.gains_by("series").set_index("unique_id").reindex(ids)
     columns = [
-        *common.key_columns(result.panel, rows),
+        *selection.key_columns(result.panel, rows),
         *membership.series_columns(ids),
         *evidence.gain_columns(result, gains),
     ]

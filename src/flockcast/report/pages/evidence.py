@@ -12,7 +12,7 @@ from flockcast.report.charts.bars import signed_bars
 from flockcast.report.charts.chart import Chart
 from flockcast.report.charts.methods import method_label
 from flockcast.report.content import Block, Column, Notes, Section, Table
-from flockcast.report.pages.common import telling_keys
+from flockcast.report.pages.selection import telling_keys
 
 _BARS = 12
 # The extremes among groups smaller than this are mostly luck.

@@ -28,7 +28,8 @@ from flockcast.report.content import (
     Summary,
     Table,
 )
-from flockcast.report.pages import common
+from flockcast.report.pages import selection
+from flockcast.report.pages.closing import closing
 from flockcast.report.pages.membership import Membership
 from flockcast.runtime.wording import count
 
@@ -91,7 +92,7 @@ class _Ahead:
 
     @property
     def _past(self) -> slice:
-        return slice(-common.lead_in(self.panel, self.h), None)
+        return slice(-selection.lead_in(self.panel, self.h), None)
 
 
 def summary(result: Forecast) -> Summary:
@@ -101,7 +102,7 @@ def summary(result: Forecast) -> Summary:
 def page(result: Forecast) -> Page:
     ahead, panel = _Ahead(result), result.history
     rows, ids = ahead.order, panel.ids[ahead.order]
-    columns = [*common.key_columns(panel, rows), *ahead.figures(rows)]
+    columns = [*selection.key_columns(panel, rows), *ahead.figures(rows)]
     catalogues: dict[Opens, Catalogue] = {}
     if result.grouping is not None:
         membership = Membership(result.grouping.to_frame(), panel)
@@ -115,14 +116,14 @@ def page(result: Forecast) -> Page:
         _largest(ahead, catalogues["series"]),
         _by_key(ahead),
         _blend(result.weights),
-        common.closing(panel, result.notes, settings, catalogues),
+        closing(panel, result.notes, settings, catalogues),
     ]
     return Page(_summary(result, ahead), sections, catalogues)
 
 
 def plot(result: Forecast, *, ids: Any = None) -> Any:
     ahead, known = _Ahead(result), result.history.ids
-    rows = common.chosen_rows(known, ids, ahead.order, "ids")
+    rows = selection.chosen_rows(known, ids, ahead.order, "ids")
     return ahead.chart(rows).grid(known[rows].astype(str))
 
 
@@ -152,7 +153,7 @@ def _summary(result: Forecast, ahead: _Ahead) -> Summary:
         ),
     ]
     return Summary(
-        "Forecast", common.scope(ahead.panel), headline, [Figures(figures), ahead.total_chart()]
+        "Forecast", selection.scope(ahead.panel), headline, [Figures(figures), ahead.total_chart()]
     )
 
 
@@ -161,7 +162,7 @@ def _largest(ahead: _Ahead, listed: Catalogue) -> Section:
     cards = [
         Card(name, wording.shortened(name, 80), wording.amount(ahead.total[row]), [])
         for name, row in zip(
-            listed.names[: min(common.MAX_CARDS, listed.charted)], rows, strict=False
+            listed.names[: min(selection.MAX_CARDS, listed.charted)], rows, strict=False
         )
     ]
     columns = [Column("Series", ahead.panel.ids[rows], opens="series"), *ahead.figures(rows)]
@@ -183,7 +184,7 @@ def _largest(ahead: _Ahead, listed: Catalogue) -> Section:
 
 def _by_key(ahead: _Ahead) -> Section | None:
     tables = []
-    for key in common.telling_keys(ahead.panel):
+    for key in selection.telling_keys(ahead.panel):
         codes, values = pd.factorize(ahead.panel.keys[key], use_na_sentinel=False)
         both = np.isfinite(ahead.latest + ahead.total)
         total = np.bincount(codes, np.nan_to_num(ahead.total))

@@ -9,10 +9,12 @@ from flockcast.errors import InputError
 from flockcast.grouping import Grouping
 from flockcast.report import wording
 from flockcast.report.charts.bars import bars
-from flockcast.report.charts.chart import Chart
+from flockcast.report.charts.chart import Chart, blank
 from flockcast.report.content import Column, Figure, Figures, Notes, Page, Section, Summary, Table
-from flockcast.report.pages import common
+from flockcast.report.pages import selection
+from flockcast.report.pages.closing import closing, left_out_section
 from flockcast.report.pages.membership import Membership
+from flockcast.report.pages.solution import certificate, convergence
 from flockcast.runtime.checks import one_of
 from flockcast.runtime.wording import count
 
@@ -30,8 +32,8 @@ def page(result: Grouping) -> Page:
     sections = [
         membership.section(catalogues["group"], []),
         _changes(result),
-        common.left_out(result.left_out, "These are in no group."),
-        common.closing(result.panel, (), result.settings.to_dict(), catalogues),
+        left_out_section(result.left_out, "These are in no group."),
+        closing(result.panel, (), result.settings.to_dict(), catalogues),
     ]
     return Page(_summary(result, membership, None), sections, catalogues)
 
@@ -41,13 +43,13 @@ def plot(result: Grouping, *, kind: str | None = None, groups: Any = None) -> An
     kind = kind or ("sizes" if result.panel is None and groups is None else "groups")
     one_of("kind", kind, ["groups", "sizes"])
     if membership.groups.empty:
-        return common.blank("No series could be grouped")
+        return blank("No series could be grouped")
     if kind == "sizes":
         return _sizes(membership).figure()
     if result.panel is None:
         raise InputError("A loaded grouping holds no data to draw. Plot its sizes, or group again.")
     known = membership.groups
-    places = common.chosen_rows(known.index, groups, np.arange(len(known)), "groups")
+    places = selection.chosen_rows(known.index, groups, np.arange(len(known)), "groups")
     titles = [
         f"Group {group.Index}, {group.size:,} series: {group.exemplar}"
         for group in known.iloc[places].itertuples()
@@ -56,7 +58,7 @@ def plot(result: Grouping, *, kind: str | None = None, groups: Any = None) -> An
 
 
 def _summary(result: Grouping, membership: Membership, table: Table | None) -> Summary:
-    scope = [] if result.panel is None else common.scope(result.panel)
+    scope = [] if result.panel is None else selection.scope(result.panel)
     sizes = membership.groups["size"]
     notes = Notes("Bear in mind", result.notes, wide=True) if result.notes else None
     if sizes.empty:
@@ -72,8 +74,8 @@ def _summary(result: Grouping, membership: Membership, table: Table | None) -> S
             f"from {sizes.min():,} to {sizes.max():,} series",
         ),
         Figure(wording.fit(result.coverage), "Coverage", "mean similarity to the exemplar"),
-        common.certificate(result.gap),
-        common.convergence(result.converged, result.n_iter),
+        certificate(result.gap),
+        convergence(result.converged, result.n_iter),
     ]
     if len(result.left_out):
         figures.append(Figure(f"{len(result.left_out):,}", "Left out", "series in no group"))

@@ -8,9 +8,8 @@ from flockcast.errors import whole_number
 from flockcast.grouping import Hierarchy
 from flockcast.report import wording
 from flockcast.report.charts import theme
-from flockcast.report.charts.chart import Chart, ranked_axis, strokes
+from flockcast.report.charts.chart import Chart, blank, ranked_axis, strokes
 from flockcast.report.content import Column, Summary, Table
-from flockcast.report.pages import common
 from flockcast.runtime.wording import count
 
 
@@ -33,7 +32,7 @@ def plot(result: Hierarchy, *, leaves: int = 40) -> Any:
 
     leaves = whole_number("leaves", leaves, 2)
     if not len(result.linkage):
-        return common.blank("There is nothing to merge")
+        return blank("There is nothing to merge")
     tree = dendrogram(result.linkage, p=leaves, truncate_mode="lastp", no_plot=True)
     exemplars = list(result.exemplars)
     labels = [

@@ -11,7 +11,7 @@ from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
 from flockcast.report.charts.bars import bars
-from flockcast.report.charts.chart import Chart
+from flockcast.report.charts.chart import Chart, blank
 from flockcast.report.charts.network import network
 from flockcast.report.content import (
     MAX_TABLE_ROWS,
@@ -29,7 +29,8 @@ from flockcast.report.content import (
     Summary,
     Table,
 )
-from flockcast.report.pages import common
+from flockcast.report.pages import selection
+from flockcast.report.pages.closing import closing, left_out_section
 from flockcast.runtime.checks import one_of
 from flockcast.runtime.wording import count
 
@@ -55,7 +56,7 @@ def summary(result: LeadLag) -> Summary:
     ]
     blocks: list[Block] = [Figures(figures), Advice("Before you act", result.caution, wide=True)]
     chart = network(edges, period) if len(edges) else None
-    scope = [*common.scope(result.panel), f"leads of up to {count(result.max_lag, period)}"]
+    scope = [*selection.scope(result.panel), f"leads of up to {count(result.max_lag, period)}"]
     return Summary("Lead-lag report", scope, headline, [*blocks, chart, _edge_table(result)])
 
 
@@ -67,22 +68,22 @@ def page(result: LeadLag) -> Page:
         sections += [_overlays(result, catalogues["pair"]), _leaders(result)]
     if result.group_leads is not None and len(result.group_leads):
         sections.append(_between(result.group_leads))
-    sections.append(common.left_out(result.left_out, "These could not be tested."))
+    sections.append(left_out_section(result.left_out, "These could not be tested."))
     settings = {
         "max_lag": result.max_lag,
         "fdr": result.fdr,
         "seasons removed": result.season_lengths,
     }
-    sections.append(common.closing(result.panel, result.notes, settings, catalogues))
+    sections.append(closing(result.panel, result.notes, settings, catalogues))
     return Page(summary(result), sections, catalogues)
 
 
 def plot(result: LeadLag, *, kind: str = "network") -> Any:
     one_of("kind", kind, ["network", "ranking", "pairs"])
     if result.edges.empty:
-        return common.blank("No series leads another by more than chance would explain")
+        return blank("No series leads another by more than chance would explain")
     if kind == "pairs":
-        edges = result.edges.iloc[: common.PLOTTED]
+        edges = result.edges.iloc[: selection.PLOTTED]
         return _overlay(result, edges).grid(_names(edges))
     chart = network(result.edges, _period(result)) if kind == "network" else _ranking(result)
     return chart.figure()
@@ -148,7 +149,7 @@ def _pairs(result: LeadLag) -> Catalogue:
 
 
 def _overlays(result: LeadLag, pairs: Catalogue) -> Section:
-    edges = result.edges.iloc[: min(common.MAX_CARDS, pairs.charted)]
+    edges = result.edges.iloc[: min(selection.MAX_CARDS, pairs.charted)]
     cards = [
         Card(
             name,
@@ -223,4 +224,4 @@ def _series(result: LeadLag) -> Catalogue:
     ):
         surest = result.edges.drop_duplicates(own).set_index(own)[other].astype(object)
         columns.append(Column(label, surest.reindex(leaders["unique_id"]), opens="series"))
-    return common.series_catalogue(panel, rows, columns, "the most linked")
+    return selection.series_catalogue(panel, rows, columns, "the most linked")

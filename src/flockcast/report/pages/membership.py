@@ -13,7 +13,7 @@ from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
 from flockcast.report.charts.chart import Chart
 from flockcast.report.content import Block, Card, Catalogue, Column, Gallery, Opens, Section, Table
-from flockcast.report.pages.common import (
+from flockcast.report.pages.selection import (
     MAX_CARDS,
     MAX_PERIODS,
     largest_first,

@@ -4,7 +4,7 @@ from typing import Any
 
 from flockcast.panel import Panel
 from flockcast.report.content import Facts, Notes, Summary
-from flockcast.report.pages import common
+from flockcast.report.pages import selection
 
 
 def summary(panel: Panel) -> Summary:
@@ -18,5 +18,5 @@ def summary(panel: Panel) -> Summary:
 
 
 def plot(panel: Panel, *, ids: Any = None) -> Any:
-    rows = common.chosen_rows(panel.ids, ids, common.largest_first(panel), "ids")
-    return common.recent(panel, rows, len(panel.calendar)).grid(panel.ids[rows].astype(str))
+    rows = selection.chosen_rows(panel.ids, ids, selection.largest_first(panel), "ids")
+    return selection.recent(panel, rows, len(panel.calendar)).grid(panel.ids[rows].astype(str))

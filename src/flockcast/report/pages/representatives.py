@@ -20,7 +20,8 @@ from flockcast.report.content import (
     Summary,
     Table,
 )
-from flockcast.report.pages import common
+from flockcast.report.pages import selection
+from flockcast.report.pages.closing import closing
 from flockcast.report.pages.membership import Membership
 from flockcast.runtime.checks import one_of
 
@@ -31,7 +32,7 @@ def summary(result: Representatives) -> Summary:
         f"{result.count:,} real series {stand} for {len(result.members):,}, "
         f"with a coverage of {wording.fit(result.coverage)}."
     )
-    scope = common.scope(result.panel)
+    scope = selection.scope(result.panel)
     scope += [f"weighted by {result.weighted_by}"] if result.weighted_by else []
     blocks: list[Block] = [_comparison(result), _curve(result), _picks(result)]
     return Summary("Representatives", scope, headline, blocks)
@@ -40,7 +41,7 @@ def summary(result: Representatives) -> Summary:
 def page(result: Representatives) -> Page:
     membership = Membership(result.members, result.panel)
     catalogues = membership.catalogues(pd.Index([]))
-    groups = membership.groups.iloc[: min(common.MAX_CARDS, catalogues["group"].charted)]
+    groups = membership.groups.iloc[: min(selection.MAX_CARDS, catalogues["group"].charted)]
     cards = [
         Card(
             str(pick.group),
@@ -59,7 +60,7 @@ def page(result: Representatives) -> Page:
     settings = {"weights": result.weighted_by, **result.grouping.settings.to_dict()}
     sections = [
         Section("Picks", "What each pick stands for", intro, [gallery]),
-        common.closing(result.panel, result.notes, settings, catalogues),
+        closing(result.panel, result.notes, settings, catalogues),
     ]
     return Page(summary(result), sections, catalogues)
 
@@ -69,7 +70,7 @@ def plot(result: Representatives, *, kind: str = "coverage") -> Any:
     if kind == "coverage":
         return _curve(result).figure()
     membership = Membership(result.members, result.panel)
-    picks = result.to_frame().iloc[: 2 * common.PLOTTED]
+    picks = result.to_frame().iloc[: 2 * selection.PLOTTED]
     places = membership.groups.index.get_indexer(picks["group"])
     titles = [f"{pick.unique_id}, for {pick.n_series:,} series" for pick in picks.itertuples()]
     return membership.chart(places).grid(titles)

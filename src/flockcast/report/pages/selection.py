@@ -1,12 +1,10 @@
-"""What every page says about its data: the scope, the series to search, and the closing notes."""
+"""Which of a panel's series and periods a page shows, and the keys that describe them."""
 
-from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from flockcast import __version__
 from flockcast.errors import InputError
 from flockcast.panel import Panel
 from flockcast.panel.calendar import rhythm_name
@@ -14,9 +12,9 @@ from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
 from flockcast.report.charts import series
 from flockcast.report.charts.chart import Chart
-from flockcast.report.content import Catalogue, Column, Facts, Figure, Notes, Opens, Section, Table
+from flockcast.report.content import Catalogue, Column
 from flockcast.runtime.checks import listed
-from flockcast.runtime.wording import at_most, count, some
+from flockcast.runtime.wording import some
 
 # More points than this blur together in a small chart.
 MAX_PERIODS = 208
@@ -85,71 +83,5 @@ def series_catalogue(
     return catalogue("series", panel.ids[rows], columns, lambda n: recent(panel, rows[:n]), first)
 
 
-def blank(title: str) -> Any:
-    """A figure that says why there is nothing to draw."""
-    return Chart(
-        title, [], {"xaxis": {"visible": False}, "yaxis": {"visible": False}}, height=0
-    ).figure()
-
-
-def certificate(gap: float | None) -> Figure:
-    if gap is None or not np.isfinite(gap):
-        return Figure(wording.UNKNOWN, "Room to improve", "no bound was worked out")
-    return Figure(at_most(gap), "Room to improve", "at most, for any choice of exemplars")
-
-
-def convergence(converged: bool, sweeps: int) -> Figure:
-    return Figure("Yes" if converged else "No", "Settled", f"after {count(sweeps, 'sweep')}")
-
-
-def left_out(table: pd.DataFrame, intro: str) -> Section | None:
-    if table.empty:
-        return None
-    columns = [
-        Column("Series", table["unique_id"], opens="series"),
-        Column("Reason", table["reason"]),
-    ]
-    return Section("Left out", "Series left out", intro, [Table(f"{len(table):,} series", columns)])
-
-
-def closing(
-    panel: Panel | None,
-    notes: Iterable[str],
-    settings: Mapping[str, Any],
-    catalogues: Mapping[Opens, Catalogue],
-) -> Section:
-    """The last section of every page: the data, what to bear in mind, and how to run it again."""
-    notes, read = list(notes), None
-    run = {"flockcast version": __version__}
-    if panel is not None:
-        summary = panel.summary()
-        read = Facts("The data", dict(summary.facts))
-        notes = [*summary.notes, *notes]
-        run["Data fingerprint"] = panel.fingerprint
-    if omissions := [line for each in catalogues.values() for line in each.omissions]:
-        notes.append(" ".join([*omissions, "The CSV tables written with it hold everything."]))
-    blocks = [
-        Notes("Notes", list(dict.fromkeys(notes)), wide=True) if notes else None,
-        read,
-        Facts("Settings", run | _flattened(settings)),
-    ]
-    intro = "What was read, and what this result was made with."
-    return Section("Data", "Data notes and settings", intro, blocks)
-
-
 def _is_measure(column: pd.Series) -> bool:
     return pd.api.types.is_float_dtype(column) and bool((column.dropna() % 1 != 0).any())
-
-
-def _flattened(settings: Mapping[str, Any]) -> dict[str, str]:
-    """The settings that are set, as text."""
-    flat: dict[str, str] = {}
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            inner = _flattened(value)
-            flat |= {name if key == "name" else key: text for key, text in inner.items()}
-        elif isinstance(value, Sequence) and not isinstance(value, str):
-            flat |= {name: wording.shortened(", ".join(map(str, value)), 400)} if value else {}
-        elif value is not None:
-            flat[name] = str(value)
-    return flat

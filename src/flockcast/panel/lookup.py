@@ -1,0 +1,45 @@
+"""Find a panel's series and key columns by the names that users give them."""
+
+from collections.abc import Collection, Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from flockcast.errors import InputError
+from flockcast.runtime.wording import some
+
+
+def find_ids(ids: pd.Index, names: Collection[Hashable]) -> np.ndarray:
+    """The position of each name, or -1. Text finds a number too, as in a file or a command."""
+    own = ids.tolist()
+    by_text = {str(name): row for row, name in enumerate(own)}
+    by_value = {name: row for row, name in enumerate(own)}
+    return np.array([by_value.get(name, by_text.get(str(name), -1)) for name in names], np.int64)
+
+
+def require_ids(option: str, ids: pd.Index, names: Collection[Hashable]) -> None:
+    """Raise an `InputError` if `option` names a series that is not among `ids`."""
+    if absent := [name for name, row in zip(names, find_ids(ids, names), strict=True) if row < 0]:
+        raise InputError(
+            f"{option} names {some(absent, 5)}, which the data does not have. "
+            f"Its ids are {some(ids, 3)}."
+        )
+
+
+def key_table(option: str, keys: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:
+    """The columns of a panel's `keys` that `option` names."""
+    for name in names:
+        if name not in keys:
+            raise InputError(
+                f"{option} names {name!r}, which is not a column with one value for each series. "
+                f"Such columns in the data: {some(keys.columns)}."
+            )
+    return keys[list(names)]
+
+
+def key_codes(table: pd.DataFrame) -> np.ndarray:
+    """0..K-1 for each distinct row, in order of first appearance. A blank is a value too."""
+    if table.columns.empty:
+        return np.zeros(len(table), np.int64)
+    rows = table.groupby(list(table.columns), sort=False, dropna=False, observed=True)
+    return rows.ngroup().to_numpy(np.int64)
