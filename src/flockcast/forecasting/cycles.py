@@ -131,9 +131,9 @@ def _period_days(wall: pd.DatetimeIndex, days: float) -> tuple[pd.DatetimeIndex,
     day = wall.normalize()
     if days < 28 or (len(set(np.diff(day[:9]))) == 1 and days < 365):
         return day - (round(days) - 1) * DAY, day + DAY
-    months = round(days / 30.44)
-    first = day.to_numpy().astype("datetime64[M]") - (months - 1) * (day[0].day > 15)
-    return pd.DatetimeIndex(first), pd.DatetimeIndex(first + months)
+    months, month = round(days / 30.44), np.timedelta64(1, "M")
+    first = day.to_numpy().astype("datetime64[M]") - (months - 1) * (day[0].day > 15) * month
+    return pd.DatetimeIndex(first), pd.DatetimeIndex(first + months * month)
 
 
 def _holiday_numbers(holidays: pd.Series, starts: pd.Index, ends: pd.Index) -> np.ndarray:

@@ -55,7 +55,8 @@ def _families(stamps: pd.DatetimeIndex) -> Iterator[_Family]:
     usual = hour == _commonest(hour)
     if usual.mean() >= 0.5:
         months = days.astype("M8[M]")
-        starts, ends = months.astype("M8[D]"), (months + 1).astype("M8[D]") - 1
+        starts = months.astype("M8[D]")
+        ends = months + np.timedelta64(1, "M") - np.timedelta64(1, "D")
         day, weekday, count = wall.day.to_numpy(), wall.day_of_week.to_numpy(), months.astype(int)
         for edge, fits in (
             ("{}S", days == starts),

@@ -121,7 +121,7 @@ def load_table(source: Any, options: ReadOptions) -> Table:
     elif isinstance(source, pd.Series):
         table = _load_frame(source.to_frame("y" if source.name is None else source.name))
     elif hasattr(source, "collect_schema") and hasattr(source, "lazy"):  # Polars, lazy or not
-        table = _load_frame(_from_arrow(source.lazy().collect()))
+        table = _load_frame(_from_arrow(source.lazy().collect().to_arrow()))
     elif isinstance(source, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
         table = _load_frame(_from_arrow(source))
     elif isinstance(source, Mapping):
