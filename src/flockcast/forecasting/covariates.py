@@ -3,7 +3,7 @@
 import numpy as np
 
 from flockcast.forecasting.cycles import Cycle
-from flockcast.forecasting.filters import local_mean, other_turns
+from flockcast.forecasting.filters import centred_mean, local_mean, other_turns
 from flockcast.forecasting.history import History
 from flockcast.forecasting.pooling import Pooling
 from flockcast.forecasting.ridge import (
@@ -11,7 +11,6 @@ from flockcast.forecasting.ridge import (
     Penalties,
     group_sums,
     joined,
-    kept,
     nested_fit,
     ridge,
     row_blocks,
@@ -36,19 +35,20 @@ def covariate_factors(task: Task, history: History, pooling: Pooling) -> np.ndar
     cycles = [cycle for cycle in task.cycles if 4 * cycle.turn <= length]
     width = max([_LEAST_WIDTH, *(4 * cycle.turn for cycle in cycles if not cycle.blurs)])
 
-    def build(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    def inputs(rows: slice) -> np.ndarray:
         own = [values[rows] for values in columns]
         near = [] if labels is None else [m[labels[rows]] - own[k] for k, m in enumerate(mates)]
-        x = np.stack(np.broadcast_arrays(*own, *rivals, *near), axis=1)
-        return x, _surprises(x[..., :length], history.known[rows], width, cycles)
+        return np.stack(np.broadcast_arrays(*own, *rivals, *near), axis=1)
 
-    inputs, blocks = kept(build, effect.shape), row_blocks(effect.shape)
+    blocks = row_blocks(effect.shape)
     for _ in range(2 if history.sparsity.any() else 1):
         parts, noises = [], []
         for rows in blocks:
-            known, x = history.known[rows], inputs(rows)[1]
-            logs = _working_logs(history, rows, effect[rows, :length], width)
-            target = _surprises(logs[:, None], known, width, cycles)
+            known, logs = history.known[rows], _working_logs(history, rows, effect[rows], width)
+            both = _surprises(
+                [logs, *inputs(rows)[..., :length].swapaxes(0, 1)], known, width, cycles
+            )
+            target, x = both[:, :1], both[:, 1:]
             gram, moment, _ = Moments.of(x, target, known, target[:, 0])
             left = known * (target - ridge(gram, moment, 5.0).transpose(0, 2, 1) @ x)[:, 0]
             parts.append(Moments(gram, moment, left))
@@ -61,24 +61,29 @@ def covariate_factors(task: Task, history: History, pooling: Pooling) -> np.ndar
         moments = Moments(gram / noise, moment / noise, errors)
         beta = nested_fit(moments, _PENALTIES, pooled=pooling.pooled, labels=labels)
         for rows in blocks:
-            effect[rows] = (beta[rows].transpose(0, 2, 1) @ inputs(rows)[0])[:, 0]
+            effect[rows] = (beta[rows].transpose(0, 2, 1) @ inputs(rows))[:, 0]
         effect -= _mean(effect, history.known)
         effect.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT, out=effect)
     return np.exp(effect, out=effect)
 
 
-def _surprises(x: np.ndarray, known: np.ndarray, width: int, cycles: list[Cycle]) -> np.ndarray:
-    """`x`, shaped (series, columns, T), less its local level and its usual place in each cycle.
+def _surprises(
+    columns: list[np.ndarray], known: np.ndarray, width: int, cycles: list[Cycle]
+) -> np.ndarray:
+    """Each column less its local level and its usual place in each cycle: (series, columns, T).
 
     Effects are read off these, so that a shared trend, or offers at weekends, are no effect.
     """
-    left = np.stack([column - local_mean(column, known, width) for column in x.swapaxes(0, 1)], 1)
+    share = known / (centred_mean(known, width) + 1e-9)
+    left = [column * known for column in columns]
+    for column in left:
+        column -= share * centred_mean(column, width)
     for cycle in cycles:
-        position = cycle.position[: x.shape[2]]
-        turns = other_turns(known, position, 1.0, True) + 1e-9
-        for column in left.swapaxes(0, 1):
-            column -= other_turns(column * known, position, 1.0, True) / turns
-    return left
+        position = cycle.position[: known.shape[1]]
+        share = known / (other_turns(known, position, 1.0, True) + 1e-9)
+        for column in left:
+            column -= share * other_turns(column, position, 1.0, True)
+    return np.stack(left, axis=1)
 
 
 def _mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -105,7 +110,8 @@ def _standardized(values: np.ndarray, known: np.ndarray, pooled: bool) -> np.nda
 def _working_logs(history: History, rows: slice, effect: np.ndarray, width: int) -> np.ndarray:
     """Log sales. For sparse counts, where a log would distort every effect, its tangent instead."""
     y, known, sparsity = history.y[rows].clip(0), history.known[rows], history.sparsity[rows]
-    factors = np.exp(effect * sparsity)
+    effect = effect[:, : y.shape[1]] * sparsity
+    factors = np.exp(effect)
     level, soft = local_mean(y / factors, known * factors, width), 0.05 + 4 * sparsity
     surprise = (1 + soft) * np.log(((y + 1e-6) / (level * factors + 1e-6) + soft) / (1 + soft))
-    return effect * sparsity + surprise + np.log(level + 0.05) * (1 - sparsity)
+    return effect + surprise + np.log(level + 0.05) * (1 - sparsity)

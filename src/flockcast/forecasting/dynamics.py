@@ -10,7 +10,7 @@ from flockcast.forecasting.inputs import Inputs, Origins
 from flockcast.forecasting.pooling import Pooling
 from flockcast.forecasting.ridge import Moments, Penalties, joined, nested_fit, row_blocks
 
-_PENALTIES = Penalties(panel=10, group=np.inf, series=600, alone=20)
+_PENALTIES = Penalties(panel=10, group=np.inf, series=1200, alone=20)
 _LEADER_PENALTY = 20
 _LEAST_SEEN = 6
 _OUTLIER = 1.5
@@ -117,7 +117,7 @@ def _examples(
     change -= origins.base[:, None]
     change *= known
     change /= origins.scale[:, None]
-    half_life = np.maximum(max(12, 2 * m), origins.seen[:, -1:] / 4)
+    half_life = np.maximum(max(8, m), origins.seen[:, -1:] / 6)
     weight = np.exp2(-np.arange(length - 1, -1, -1, dtype=np.float32) / half_life)
     weight *= (trust > 0) & (origins.seen >= _LEAST_SEEN)
     evidence = _weighted_sums(known, weight)

@@ -7,13 +7,13 @@ import numpy as np
 
 from flockcast.forecasting.cycles import calendar_cycles
 from flockcast.forecasting.filters import carry_known
-from flockcast.forecasting.groups import Groups
+from flockcast.forecasting.groups import Found, Groups
 from flockcast.forecasting.holidays import holiday_names
 from flockcast.forecasting.ingredients import Ingredients, ingredients, own_history
 from flockcast.forecasting.intervals import Record, bounds
 from flockcast.forecasting.methods import BUILT_IN, exemplar, seasonal_naive
 from flockcast.forecasting.plan import Plan
-from flockcast.forecasting.pooling import ALONE, ONE_POOL, Pooling
+from flockcast.forecasting.pooling import ONE_POOL, Pooling
 from flockcast.forecasting.recipes import RECIPES, Made, blend
 from flockcast.forecasting.task import Task, latest
 from flockcast.forecasting.windows import Window, rehearsals
@@ -24,6 +24,7 @@ from flockcast.runtime.blocks import map_blocks, serial_blas
 
 _LONGEST_HISTORY = 1130  # three years of days
 _FEWEST_TO_POOL = 3
+_LARGE_SEARCH = 2000
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ def predict(
     if blended and len(panel) < _FEWEST_TO_POOL:
         notes.append(f"With {len(panel)} series there was next to nothing to pool.")
     with serial_blas:
-        found = [(ONE_POOL, window.rows) for window in windows]
+        found = [Found(ONE_POOL, ONE_POOL, window.rows) for window in windows]
         if groups is not None and plan.uses_groups:
             found = _find(Groups.of(groups, panel), windows)
-        made = _ingredients(plan, windows, [pooling for pooling, _ in found])
+        made = _ingredients(plan, windows, found)
         points, weights = {}, {}
         intervals: dict[str, np.ndarray] = {}
         for name in plan.methods:
@@ -63,7 +64,7 @@ def predict(
                 forecasts, weights[name] = blend(name, windows, made)
             else:
                 forecasts = [
-                    _single(name, plan, windows[place].task, made[place], found[place][1])
+                    _single(name, plan, windows[place].task, made[place], found[place].exemplars)
                     for place in range(len(windows) if plan.level else 1)
                 ]
             if failed := int((~np.isfinite(forecasts[0])).any(axis=1).sum()):
@@ -97,37 +98,27 @@ def _task(panel: Panel, plan: Plan, future: dict[str, np.ndarray]) -> Task:
     return Task(y, plan.h, plan.season_length, dates[start:], tuple(covariates), cut)
 
 
-def _find(groups: Groups, windows: list[Window]) -> list[tuple[Pooling, np.ndarray]]:
-    # A large search spreads its own blocks over the threads; small ones run side by side.
-    apart = 1 if len(windows[0].rows) > 3000 else 0
-    return [*map(groups.pooling, windows[:apart]), *map_blocks(groups.pooling, windows[apart:])]
+def _find(groups: Groups, windows: list[Window]) -> list[Found]:
+    # A large search spreads its own blocks over the workers; small ones run side by side.
+    if len(windows[0].rows) > _LARGE_SEARCH:
+        return [groups.in_window(window) for window in windows]
+    return list(map_blocks(groups.in_window, windows))
 
 
-def _ingredients(plan: Plan, windows: list[Window], poolings: list[Pooling]) -> list[Made]:
+def _ingredients(plan: Plan, windows: list[Window], found: list[Found]) -> list[Made]:
     """For each window, the ingredients from every source that the plan's methods draw on."""
     needed = {source for name in plan.methods for source, _ in RECIPES.get(name, ())}
     needed |= {"series"} if "per_series" in plan.methods else set()
     needed |= {"panel"} if plan.level else set()
-    sources = []
-    for grouped in poolings:
-        every = {
-            "group": grouped,
-            "shuffled": grouped.shuffled(),
-            "panel": ONE_POOL,
-            "series": ALONE,
-        }
-        sources.append({name: pooling for name, pooling in every.items() if name in needed})
-    jobs = list({(w, p): None for w, ps in zip(windows, sources, strict=True) for p in ps.values()})
-    work = map_blocks(_make, [(window.task, pooling) for window, pooling in jobs], plan.model)
+    sources = [{k: v for k, v in each.sources().items() if k in needed} for each in found]
+    jobs = list(dict.fromkeys((k, p) for k, chosen in enumerate(sources) for p in chosen.values()))
+    work = map_blocks(_make, jobs, [window.task for window in windows], plan.model)
     done = dict(zip(jobs, progress.track(work, "Forecasting", len(jobs)), strict=True))
-    return [
-        {name: done[window, pooling] for name, pooling in chosen.items()}
-        for window, chosen in zip(windows, sources, strict=True)
-    ]
+    return [{name: done[k, p] for name, p in chosen.items()} for k, chosen in enumerate(sources)]
 
 
-def _make(job: tuple[Task, Pooling], model: Any) -> Ingredients:
-    return ingredients(*job, model)
+def _make(job: tuple[int, Pooling], tasks: list[Task], model: Any) -> Ingredients:
+    return ingredients(tasks[job[0]], job[1], model)
 
 
 def _single(name: str, plan: Plan, task: Task, made: Made, exemplars: np.ndarray) -> np.ndarray:

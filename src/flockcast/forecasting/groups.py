@@ -1,13 +1,14 @@
 """The groups that each window pools within."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.forecasting.filters import local_mean
-from flockcast.forecasting.pooling import Pooling, within
+from flockcast.forecasting.pooling import ALONE, ONE_POOL, Pooling, within
 from flockcast.forecasting.task import Task
 from flockcast.forecasting.windows import Window
 from flockcast.grouping import Grouping, GroupSettings, find_groups
@@ -18,6 +19,30 @@ from flockcast.similarity.custom import NotSaved, Table
 
 _SHAPE_PERIODS = 400
 _HALF_SURE = 12
+_BY_SHAPE = GroupSettings(Correlation(), Preprocessing(difference=0))
+
+
+class Found(NamedTuple):
+    """One window's groups, a second opinion, and the row of each series' exemplar or -1.
+
+    Steps favour sharp, shared spikes, so the second opinion regroups on slower shapes.
+    """
+
+    group: Pooling
+    shape: Pooling
+    exemplars: np.ndarray
+
+    def sources(self) -> dict[str, Pooling]:
+        """Every way of pooling that a method may draw on, by name."""
+        mixed = self.group.shuffled()
+        return {
+            "group": self.group,
+            "shape": self.shape,
+            "shuffled group": mixed,
+            "shuffled shape": mixed if self.shape is self.group else self.shape.shuffled(),
+            "panel": ONE_POOL,
+            "series": ALONE,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,32 +74,29 @@ class Groups:
             return cls(*found)
         return cls(*found, settings, settings.categories(panel))
 
-    def pooling(self, window: Window) -> tuple[Pooling, np.ndarray]:
-        """How to pool in `window`, and the row of each series' exemplar there.
-
-        A rehearsal finds its groups afresh, so that they are judged on data that did not form them.
-        """
+    def in_window(self, window: Window) -> Found:
+        """A rehearsal finds its groups afresh, to judge them on data that did not form them."""
         task, rows, settings = window.task, window.rows, self.settings
         labels, lags = self.labels[rows], self.lags[rows]
         exemplars = pd.Index(rows).get_indexer(self.exemplars[rows])
         if settings is None:
-            return within(labels, leaders=exemplars, lags=lags), exemplars
+            given = within(labels).led_by(exemplars, lags)
+            return Found(given, given, exemplars)
         categories = None if self.categories is None else self.categories[rows]
         m = settings.season_length or task.season_length
         if window.actual is not None:
-            found = find_groups(task.y, settings, m, categories, quick=True)
-            labels, lags = found.labels, found.lags
-            exemplars = np.append(found.exemplars, -1)[labels]
-        if labels.max() <= labels.clip(0).min():
-            return within(labels, leaders=exemplars, lags=lags), exemplars
-        # Steps favour sharp, shared spikes. A second opinion from slower shapes adds balance.
-        by_shape = GroupSettings(Correlation(), Preprocessing(difference=0))
-        by_shape = replace(by_shape, n_groups=settings.n_groups, quantile=settings.quantile)
-        second = find_groups(_shapes(task), by_shape, m, categories, quick=True).labels
+            again = find_groups(task.y, settings, m, categories, quick=True)
+            labels, lags = again.labels, again.lags
+            exemplars = np.append(again.exemplars, -1)[labels]
         # A few points can match the wrong group by chance.
-        known = np.isfinite(task.y).sum(axis=1, keepdims=True).astype(np.float32)
-        pooling = within(labels, second, leaders=exemplars, lags=lags)
-        return replace(pooling, sure=1 / (1 + (_HALF_SURE / known) ** 4)), exemplars
+        known = np.isfinite(task.y).sum(axis=1, keepdims=True, dtype=np.float32)
+        sure = 1 / (1 + (_HALF_SURE / known) ** 4)
+        first = second = within(labels, sure).led_by(exemplars, lags)
+        if first.labels is not None:
+            by_shape = replace(_BY_SHAPE, n_groups=settings.n_groups, quantile=settings.quantile)
+            labels = find_groups(_shapes(task), by_shape, m, categories, quick=True).labels
+            second = within(labels, sure).led_by(exemplars, lags)
+        return Found(first, second, exemplars)
 
 
 def _shapes(task: Task) -> np.ndarray:

@@ -13,7 +13,7 @@ from flockcast.similarity.source import Index
 
 # The base level, then the means whose distances from it are inputs. Speed 0 is the plain mean.
 _SPEEDS = np.array([0.15, 1.0, 0.5, 0.3, 0.05, 0.0])
-_NOISE_SPEEDS = np.array([0.06, 0.0])
+_NOISE_SPEEDS = np.array([0.08, 0.0])
 _SHARED = [0, 2, 3]  # the distances whose panel and group means are inputs too
 _LEADER_STEPS = 6
 
@@ -36,7 +36,8 @@ class Inputs:
         reach = -1 if lags is None else int(lags.max())
         self.lead_steps = np.linspace(0, reach, 1 + min(reach, _LEADER_STEPS)).round().astype(int)
         self.own = kept(partial(_own_inputs, adjusted, sparsity, pooling.pooled), (n, length))
-        self.levels = [np.zeros(n, np.int64), *pooling.partitions[:1]] if pooling.pooled else []
+        self.levels = [np.zeros(n, np.int64)] if pooling.pooled else []
+        self.levels += [] if pooling.labels is None else [pooling.labels]
         self.sums = [np.zeros((g.max() + 1, 4, length), np.float32) for g in self.levels]
         for rows in row_blocks((n, length)) if self.levels else ():
             votes = self._votes(self.own(rows), rows)
@@ -81,7 +82,7 @@ def _own_inputs(adjusted: Adjusted, sparsity: np.ndarray, pooled: bool, rows: In
     surprise = y.copy()
     surprise[:, 1:] -= means[:, 3, :-1]
     noise = running_means(surprise**2, weight * (seen > 1), _NOISE_SPEEDS)[:, :, -1:]
-    steady = np.sqrt(noise[:, 0] + 0.3 * noise[:, 1]) + 1e-6
+    steady = np.sqrt(noise[:, 0] + 0.2 * noise[:, 1]) + 1e-6
     # A sparse count's noise follows its level. Scaling its past by today's noise would favour the
     # series that went on to sell little, and forecast them all low.
     size = np.abs(y).sum(axis=1, keepdims=True) / np.maximum((y != 0).sum(axis=1), 1)[:, None]

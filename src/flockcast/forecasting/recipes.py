@@ -6,17 +6,17 @@ from flockcast.forecasting.blend import blend_weights, error_products
 from flockcast.forecasting.ingredients import Ingredients
 from flockcast.forecasting.windows import Window
 
-Made = dict[str, Ingredients]  # by source: "group", "shuffled", "panel" or "series"
+Made = dict[str, Ingredients]  # by the name of the source
 
 _MODELS = {"regression": 0.6, "theta": 0.25, "damped": 0.15}
 
 # Each source's share before any evidence. The first three are one recipe, on the groups that were
 # found, on one group, and on shuffled labels.
 RECIPES = {
-    "per_group": (("group", 0.8), ("panel", 0.2)),
-    "global_pool": (("panel", 0.8), ("panel", 0.2)),
-    "random_groups": (("shuffled", 0.8), ("panel", 0.2)),
-    "flockcast": (("group", 0.8), ("panel", 0.15), ("series", 0.05)),
+    "per_group": (("group", 0.45), ("shape", 0.45), ("panel", 0.1)),
+    "global_pool": (("panel", 0.45), ("panel", 0.45), ("panel", 0.1)),
+    "random_groups": (("shuffled group", 0.45), ("shuffled shape", 0.45), ("panel", 0.1)),
+    "flockcast": (("group", 0.425), ("shape", 0.425), ("panel", 0.1), ("series", 0.05)),
 }
 
 

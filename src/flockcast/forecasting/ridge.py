@@ -34,7 +34,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray, errors: np.ndarray) -> "Moments":
-        """From inputs (series, inputs, time or more), targets (series, outputs, time) and weights."""
+        """From x (series, inputs, time or more), y (series, outputs, time) and their weights."""
         x, y, weight = (np.ascontiguousarray(each, np.float32) for each in (x, y, weight))
         gram, moment = (np.empty((*x.shape[:2], z.shape[1]), np.float32) for z in (x, y))
         _products(x, y, weight, gram, moment)

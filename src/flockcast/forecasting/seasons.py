@@ -86,20 +86,18 @@ class _Inputs:
         weight = say @ ratios.weight
         self.panel = total / (weight + 1e-9)
         self.panel_views = self._views(total[None], weight[None], max(1, typical / PLAUSIBLE))
-        self.sums = [np.zeros((g.max() + 1, 2, length), np.float32) for g in pooling.partitions]
-        for rows in row_blocks(ratios.ratio.shape) if self.sums else ():
-            votes = self._votes(rows)
-            for sums, labels in zip(self.sums, pooling.partitions, strict=True):
-                add_rows(sums, votes, labels[rows])
+        if pooling.labels is not None:
+            self.sums = np.zeros((pooling.labels.max() + 1, 2, length), np.float32)
+            for rows in row_blocks(ratios.ratio.shape):
+                add_rows(self.sums, self._votes(rows), pooling.labels[rows])
 
     def of(self, rows: slice) -> np.ndarray:
-        ratios, partitions, sure = self.ratios, self.pooling.partitions, self.pooling.sure
+        ratios, labels, sure = self.ratios, self.pooling.labels, self.pooling.sure
         weight, columns = ratios.weight[rows], []
         if self.pooling.pooled:
             columns.append(self.panel_views.repeat(len(weight), axis=0))
-        if partitions:
-            mates = sum(sums[g[rows]] for sums, g in zip(self.sums, partitions, strict=True))
-            total, count = (mates / np.float32(len(partitions)) - self._votes(rows)).swapaxes(0, 1)
+        if labels is not None:
+            total, count = (self.sums[labels[rows]] - self._votes(rows)).swapaxes(0, 1)
             total *= ratios.variance[rows] ** 0.5 * (1 if sure is None else sure[rows])
             columns.append(self._views(total, count.clip(0), 0.6))
         doubt, shared = ratios.noise[rows] / ratios.signal[rows], sum(x[:, 0] for x in columns)
