@@ -114,3 +114,17 @@ def test_future_values_by_keys_or_by_id(sales, save):
         panel.future_values(pd.concat([sales, sales]), ["price"], 2)
     with pytest.raises(fc.InputError, match="no column 'promo'"):
         panel.future_values(sales, ["promo"], 2)
+
+
+def test_a_panel_that_is_read_again_keeps_its_stockouts():
+    panel = fc.datasets.simulate(20, 60).panel
+    again = fc.read(panel, launch_zeros="keep")
+    assert panel.stockouts.any()
+    np.testing.assert_array_equal(again.stockouts, panel.stockouts)
+
+
+def test_masked_rows_in_a_list_are_unknown_and_the_input_is_not_shared():
+    rows = [np.ma.masked_equal([1.0, 9.0, 3.0], 9), np.arange(3.0)]
+    np.testing.assert_array_equal(fc.read(rows).values, [[1, np.nan, 3], [0, 1, 2]])
+    values = np.ones((2, 3))
+    assert not np.shares_memory(fc.read(values).values, values)

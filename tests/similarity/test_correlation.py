@@ -68,7 +68,7 @@ def test_every_usual_shape_is_read():
         (np.ones((2, 5, 2)), "shaped"),
         ([], "empty"),
         ([["a", "b"]], "real numbers"),
-        (np.array([[1, 2], [3, np.inf]]), "Series 1 is infinite at period 1"),
+        (np.array([[1, 2], [3, np.inf]]), "Series 1 is inf at step 1"),
     ],
 )
 def test_bad_input_is_named(bad, message):

@@ -24,6 +24,7 @@ from flockcast.panel.calendar import show_time
 from flockcast.runtime.blocks import using
 from flockcast.runtime.views import Publishable
 from flockcast.runtime.wording import at_most, count
+from flockcast.solver.solution import relative_gap
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +100,7 @@ class Grouping(Publishable):
         """How far the bound lies above the net similarity, as a share of it."""
         if self.upper_bound is None:
             return None
-        return (self.upper_bound - self.net_similarity) / max(abs(self.net_similarity), 1e-12)
+        return relative_gap(self.net_similarity, self.upper_bound)
 
     @property
     def certificate(self) -> str:

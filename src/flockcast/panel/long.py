@@ -8,16 +8,10 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.calendar import show_time
-from flockcast.panel.cells import (
-    Cells,
-    cells_with_gaps,
-    first_repeat,
-    repeated_rows,
-    settle_absent,
-    void_partial_sums,
-)
+from flockcast.panel.cells import Cells, first_repeat, repeated_rows
 from flockcast.panel.columns import is_numeric
 from flockcast.panel.extras import read_extras
+from flockcast.panel.gaps import cells_with_gaps, settle_absent, void_partial_sums
 from flockcast.panel.keys import Keyed, identify
 from flockcast.panel.limits import check_size
 from flockcast.panel.numbers import read_numbers

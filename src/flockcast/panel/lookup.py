@@ -31,7 +31,7 @@ def key_table(option: str, keys: pd.DataFrame, names: Sequence[Hashable]) -> pd.
     for name in names:
         if name not in keys:
             raise InputError(
-                f"{option} names {name!r}, which is not a column with one value for each series. "
+                f"{option}={name!r} is not a column with one value for each series. "
                 f"Such columns in the data: {some(keys.columns)}."
             )
     return keys[list(names)]

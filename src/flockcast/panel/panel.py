@@ -78,6 +78,11 @@ class Panel(Plottable):
         """The number of series and of periods."""
         return len(self.ids), len(self.calendar)
 
+    @property
+    def stockout_name(self) -> str:
+        """The column in which `to_frame` marks stock-outs."""
+        return str(self.options.stockout_col or "stockout")
+
     @cached_property
     def demand(self) -> np.ndarray:
         """`values` with stock-outs and zeros before a launch as NaN: float64 (n, T), read-only.
@@ -149,7 +154,7 @@ class Panel(Plottable):
             varying = [name for name in self.covariates if name not in columns]
             columns |= {name: self.covariates[name][known] for name in varying}
             if self.stockouts is not None:
-                columns[str(self.options.stockout_col or "stockout")] = self.stockouts[known]
+                columns[self.stockout_name] = self.stockouts[known]
         return pd.DataFrame(columns, copy=False)
 
     def summary(self) -> Summary:

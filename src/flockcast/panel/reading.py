@@ -10,8 +10,8 @@ import pandas as pd
 from flockcast.errors import InputError
 from flockcast.panel.arrays import read_array
 from flockcast.panel.calendar import show_time
-from flockcast.panel.cells import periods_with_values
 from flockcast.panel.extras import typed
+from flockcast.panel.gaps import periods_with_values
 from flockcast.panel.keys import check_unicode
 from flockcast.panel.layouts import read_panel
 from flockcast.panel.options import ReadOptions
@@ -85,6 +85,8 @@ def read(
     if isinstance(source, Panel):
         if options == ReadOptions():
             return source
+        if stockout_col is None and source.stockouts is not None:
+            options = replace(options, stockout_col=source.stockout_name)
         source = source.to_frame(extras=True)
     if isinstance(source, np.ndarray | list | tuple):
         return _ended(read_array(source, options), trim=False)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from flockcast.panel.calendar import rhythm_name
+from flockcast.panel.gaps import gap_count
 from flockcast.runtime.wording import count, some
 
 if TYPE_CHECKING:
@@ -31,13 +32,6 @@ class Summary:
     def to_frame(self) -> pd.DataFrame:
         """The same as a table: `item, value`."""
         return pd.DataFrame(self.rows(), columns=["item", "value"])
-
-
-def gap_count(known: np.ndarray) -> tuple[int, int]:
-    """The cells between each row's first and last known one: how many are not known, and all."""
-    spans = known.shape[1] - known.argmax(axis=1) - known[:, ::-1].argmax(axis=1)
-    within = int(spans[known.any(axis=1)].sum())
-    return within - int(np.count_nonzero(known)), within
 
 
 def _joined(names: Iterable[Any]) -> str:

@@ -1,34 +1,29 @@
 """Read a table with a column for each series, or a column for each date."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.panel.calendar import Calendar, show_time
-from flockcast.panel.cells import (
-    Cells,
-    first_repeat,
-    repeated_rows,
-    settle_absent,
-    void_partial_sums,
-)
+from flockcast.panel.cells import Cells, first_repeat, repeated_rows
 from flockcast.panel.columns import is_calendar_name, is_numeric, no_numbers
 from flockcast.panel.dates import TimeParser
 from flockcast.panel.extras import read_extras
+from flockcast.panel.gaps import settle_absent, void_partial_sums
 from flockcast.panel.keys import Keyed, as_written, encode, identify, joined
 from flockcast.panel.limits import check_size
+from flockcast.panel.margins import find_totals, named_as_totals, rows_of_series
 from flockcast.panel.numbers import cell_kinds, read_numbers
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
 from flockcast.panel.placing import lay_out
 from flockcast.panel.roles import find_keys
 from flockcast.panel.spellings import STEP, YEAR, looks_like_date
-from flockcast.panel.table import TOTAL, UNNAMED, Table, is_blank
+from flockcast.panel.table import TOTAL, UNNAMED, Table
 from flockcast.panel.timeline import Timeline
 from flockcast.runtime.wording import quoted, some
 
@@ -38,33 +33,18 @@ _MANY = 200
 def date_headers(table: Table) -> list[Hashable]:
     """The column names that are spelled as dates."""
     spaced = table.names[:: len(table.names) // 50 + 1]  # spares a test of 30,000 series names
-    return list(filter(looks_like_date, table.names)) if any(map(looks_like_date, spaced)) else []
+    return list(filter(_heads_a_date, table.names)) if any(map(_heads_a_date, spaced)) else []
+
+
+def _heads_a_date(name: Hashable) -> bool:
+    """In a cell, 01.2024 or 2024.01 may be a figure. As a heading it is a month or a week."""
+    dotted = re.fullmatch(r"[0-5]\d\.(19|20)\d\d|(19|20)\d\d\.[0-5]\d", str(name))
+    return looks_like_date(name) or (isinstance(name, str) and bool(dotted))
 
 
 def numbered_headers(table: Table) -> list[Hashable]:
     """The column names that may be years, serial dates or steps, such as 1990 or "d_7"."""
     return [name for name in table.names if re.fullmatch(rf"(?i)(?:{STEP})?\d{{1,9}}", str(name))]
-
-
-def _totals(named: np.ndarray, block: np.ndarray) -> np.ndarray:
-    """Which of the `named` rows of `block` add up the whole table, or the section above them."""
-    totals = np.zeros(len(block), bool)
-    if not named.any():
-        return totals
-    block = np.nan_to_num(block)
-    unnamed, uncounted, start = block[~named].sum(axis=0), block.sum(axis=0), 0
-    for row in np.flatnonzero(named).tolist():
-        sums = (block[start:row].sum(axis=0), unnamed, uncounted - block[row])
-        rounding = 0.01 * np.abs(block[row]).sum()
-        totals[row] = any(np.abs(block[row] - summed).sum() < rounding for summed in sums)
-        uncounted, start = uncounted - totals[row] * block[row], row + 1
-    return totals
-
-
-def _are_totals(labels: Iterable[Any]) -> np.ndarray:
-    return np.array(
-        [isinstance(label, str) and bool(TOTAL.fullmatch(label.strip())) for label in labels]
-    )
 
 
 def _place(
@@ -146,7 +126,7 @@ def read_series_across(timeline: Timeline) -> Panel:
     if table.kind == "frame":
         ids = pd.Index([joined(name) if isinstance(name, tuple) else name for name in names])
     else:
-        ids, totals = as_written(names, table), _totals(_are_totals(names), block)
+        ids, totals = as_written(names, table), find_totals(named_as_totals(names), block)
         if totals.any():
             table.notes.append(f"Left out columns of totals: {some(ids[totals], 5)}.")
             ids, block, filled = ids[~totals], block[~totals], filled[~totals]
@@ -155,31 +135,6 @@ def read_series_across(timeline: Timeline) -> Panel:
     values = _place(block, filled, series, places, calendar, options, table.notes)
     options = replace(options, target_col=())
     return Panel(values, ids, calendar, notes=tuple(table.notes), options=options)
-
-
-def _footers(table: Table, labels: np.ndarray, block: np.ndarray) -> np.ndarray:
-    """Which rows are text under the table, rather than series that have no values."""
-    end = np.flatnonzero(~np.isnan(block).all(axis=1)).max(initial=0) + 1
-    footers, numbers = np.zeros(len(table), bool), table.frame.index
-    for row in range(end, len(table)):
-        words = [str(cell) for cell in labels[row] if not is_blank(cell)]
-        after_a_blank_row = numbers[row] - numbers[end - 1] > row - end + 1
-        is_lone = len(words) == 1 and (labels.shape[1] > 1 or re.match(r"```|\*|\w+:", words[0]))
-        footers[row] = bool(after_a_blank_row or is_lone)
-    return footers
-
-
-def _series_rows(table: Table, dated: Sequence[Hashable], block: np.ndarray) -> np.ndarray:
-    """Which of a file's rows are series, and not totals or footnotes."""
-    labels = table.frame.drop(columns=list(dated)).to_numpy(object)
-    named = np.zeros(len(table), bool)
-    for column in labels.T:
-        named |= _are_totals(column)
-    named[-1] |= labels.size > 0 and all(map(is_blank, labels[-1]))
-    totals, footers = _totals(named, block), _footers(table, labels, block)
-    table.note_left_out(np.flatnonzero(totals), "of totals")
-    table.note_left_out(np.flatnonzero(footers), "of text under the table")
-    return ~(totals | footers)
 
 
 def _header_calendar(
@@ -218,7 +173,7 @@ def read_dates_across(table: Table, dated: Sequence[Hashable], options: ReadOpti
         read_numbers(table, dated, options).T,
         table.frame[list(dated)].notna().to_numpy(),
     )
-    if table.kind != "frame" and not (kept := _series_rows(table, dated, block)).all():
+    if table.kind != "frame" and not (kept := rows_of_series(table, dated, block)).all():
         table, block, filled = table.without(np.flatnonzero(~kept)), block[kept], filled[kept]
     is_date = set(dated)
     free = [name for name in table.names if name not in is_date and not TOTAL.fullmatch(str(name))]

@@ -40,7 +40,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def at_most(share: float) -> str:
     """A bound as a percentage. It is rounded up, so that it stays true."""
-    return f"{max(math.ceil(share * 1e4), 1) / 100:.2f}%" if math.isfinite(share) else f"{share}%"
+    rounded = max(math.ceil(share * 1e4), 1) / 1e4 if math.isfinite(share) else share
+    return f"{rounded:.2%}"
 
 
 def tabulated(frame: Any, most: int | None = None) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flockcast.errors import InputError
 from flockcast.panel import Panel, as_panel
+from flockcast.panel.arrays import refuse_infinite, series_rows
 from flockcast.runtime.blocks import map_threads, spans
 from flockcast.runtime.memory import require
 from flockcast.runtime.progress import track
@@ -19,37 +19,9 @@ def as_series(data: Any) -> np.ndarray:
     """`data` as float64 (n, T). Series of unequal lengths are padded at the end with NaN."""
     if isinstance(data, Panel | pd.DataFrame | str | os.PathLike):
         return as_panel(data).values
-    try:
-        series = _stack(data) if isinstance(data, list | tuple) else _floats(data)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The series must be real numbers, one series a row: {error}.") from error
-    if series.ndim == 3 and series.shape[2] == 1:
-        series = series[:, :, 0]
-    if series.ndim != 2 or series.size == 0:
-        raise InputError(
-            f"The series must be shaped (n_series, n_times) or (n_series, n_times, 1) and not "
-            f"be empty, but the shape is {series.shape}."
-        )
-    if np.isinf(series).any():
-        row, period = np.argwhere(np.isinf(series))[0]
-        raise InputError(f"Series {row} is infinite at period {period}. Use NaN for an unknown.")
-    return np.ascontiguousarray(series)
-
-
-def _floats(data: Any) -> np.ndarray:
-    if np.iscomplexobj(data):
-        raise TypeError("these are complex")
-    return np.ma.asarray(data, dtype=np.float64).filled(np.nan)
-
-
-def _stack(rows: Sequence[Any]) -> np.ndarray:
-    arrays = [_floats(row) for row in rows]
-    if not arrays or arrays[0].ndim == 0:
-        return np.array(arrays)
-    stacked = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), np.nan)
-    for padded, row in zip(stacked, arrays, strict=True):
-        padded[: len(row)] = row
-    return stacked
+    series = series_rows(data)
+    refuse_infinite(series)
+    return series
 
 
 def new_tables(n: int, *dtypes: type) -> list[np.ndarray]:

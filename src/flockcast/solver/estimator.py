@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from flockcast.errors import ConvergenceWarning, InputError
 from flockcast.runtime.blocks import serial_blas
+from flockcast.runtime.checks import one_of
 from flockcast.runtime.memory import require
 from flockcast.similarity.source import Index, Source
 from flockcast.solver.quantiles import exact_quantile, table_quantile
@@ -107,8 +108,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "AffinityPropagation":
         """Cluster features shaped (n_samples, n_features), or a square precomputed table."""
-        if not isinstance(self.affinity, str) or self.affinity not in AFFINITIES:
-            raise InputError(f"affinity must be one of {AFFINITIES}, not {self.affinity!r}.")
+        one_of("affinity", self.affinity, AFFINITIES)
         schedule = checked_schedule(self.damping, self.max_iter, self.convergence_iter, 2)
         X = self._validated(X, reset=True)
         precomputed = self.affinity == "precomputed"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flockcast.runtime.blocks import map_threads, spans
+from flockcast.runtime.blocks import map_threads, row_blocks
 from flockcast.solver.problem import Problem
 from flockcast.solver.solution import Solution
 from flockcast.solver.streaming import pairs_per_task
@@ -39,8 +39,8 @@ def single_exemplar(problem: Problem, margin: float) -> int | None:
     top = problem.weight * lists.value[lists.start]
     # A few rows tell whether the pass over all of them is worth making.
     for rows in (np.arange(0, n, max(1, n // 32)), np.arange(n)):
-        size = max(1, pairs_per_task(problem.neighbours.source, 2**19) // n)
-        parts = [rows[part] for part in spans(len(rows), size)]
+        pairs = pairs_per_task(problem.neighbours.source, 2**19)
+        parts = [rows[part] for part in row_blocks((len(rows), n), pairs)]
         regret, widest = np.zeros(n), 0.0
         for sums, most in map_threads(_regrets, parts, problem, top):
             regret, widest = regret + sums * (n / len(rows)), max(widest, most)

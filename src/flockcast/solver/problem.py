@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from flockcast.errors import InputError, whole_number
+from flockcast.runtime.checks import is_number
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.tables import Subset, as_numbers
 
@@ -78,7 +78,7 @@ def pose(
     if quantile is not None:
         if preference is not None or count:
             raise InputError("quantile sets the preference: give no preference or n_groups too.")
-        if not isinstance(quantile, Real) or not 0 <= float(quantile) <= 1:
+        if not (is_number(quantile) and 0 <= quantile <= 1):
             raise InputError(f"quantile must be a number from 0 to 1, not {quantile!r}.")
     if preference is None:
         preference = 0 if count else neighbours.quantile(0.5 if quantile is None else quantile)

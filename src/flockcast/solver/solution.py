@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from flockcast.runtime.views import Plottable
+from flockcast.runtime.wording import at_most
 
 
 def relative_gap(value: float, bound: float) -> float:
@@ -63,7 +64,7 @@ class Solution(Plottable):
         )
 
     def __repr__(self) -> str:
-        quality = "" if self.gap is None else f", within {self.gap:.2%} of the best possible"
+        quality = "" if self.gap is None else f", within {at_most(self.gap)} of the best possible"
         return (
             f"Solution({len(self.exemplars):,} groups of {len(self.labels):,} points, "
             f"net similarity {self.net_similarity:.6g}{quality}, "

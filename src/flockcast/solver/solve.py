@@ -2,13 +2,14 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from flockcast.errors import ConvergenceWarning, InputError, NotConvergedError, whole_number
 from flockcast.runtime.blocks import serial_blas, using
+from flockcast.runtime.checks import is_number
+from flockcast.runtime.wording import at_most
 from flockcast.similarity.source import Source
 from flockcast.solver.conclusion import conclude, describe
 from flockcast.solver.evident import among_equals, single_exemplar
@@ -84,7 +85,9 @@ def affinity_propagation(
             weights=weights,
         )
     if warn and not solution.converged:
-        gap = "" if solution.gap is None else f", within {solution.gap:.2%} of the best possible"
+        gap = (
+            "" if solution.gap is None else f", within {at_most(solution.gap)} of the best possible"
+        )
         warnings.warn(
             f"{_unsettled(solution.n_iter, solution.damping)} This is the polished answer{gap}.",
             ConvergenceWarning,
@@ -95,7 +98,7 @@ def affinity_propagation(
 
 def checked_schedule(damping: Any, max_iter: Any, convergence_iter: Any, retries: Any) -> Schedule:
     """The options of message passing, or an `InputError`."""
-    if not isinstance(damping, Real) or not 0.5 <= float(damping) < 1:
+    if not (is_number(damping) and 0.5 <= damping < 1):
         raise InputError(f"damping must be at least 0.5 and below 1, not {damping!r}.")
     return Schedule(
         float(damping),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from flockcast.runtime.blocks import spans
+from flockcast.runtime.blocks import row_blocks
 from flockcast.solver.messages import Schedule, Votes, pass_messages
 from flockcast.solver.problem import Problem
 from flockcast.solver.tables import DenseTable
@@ -38,7 +38,7 @@ def _first_copies(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         return first, mutual
     mutual[rows] = top[tied]
     digest = np.concatenate(
-        [_digest(problem, rows[part], mutual) for part in spans(len(rows), max(1, 2**18 // n))]
+        [_digest(problem, rows[part], mutual) for part in row_blocks((len(rows), n), 2**18)]
     )
     _, earliest, kind = np.unique(digest, return_index=True, return_inverse=True)
     first[rows] = rows[earliest[kind]]
