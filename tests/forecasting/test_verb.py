@@ -173,3 +173,20 @@ def test_bad_options_are_refused(options, message):
 def test_groups_of_other_series_are_refused():
     with pytest.raises(fc.InputError, match="hold none of these series"):
         fc.forecast(PAST.add_prefix("x"), 2, groups=fc.group(PAST))
+
+
+def test_groups_as_a_table():
+    table = pd.DataFrame({"unique_id": PAST.columns, "group": np.arange(12) % 3})
+    by_position = fc.forecast(PAST, 2, groups=table["group"].to_numpy(), methods="per_group")
+    assert fc.forecast(PAST, 2, groups=table[::-1], methods="per_group").equals(by_position)
+
+
+def test_a_weekday_with_no_rows_is_pointed_out():
+    days = pd.date_range("2024-01-01", periods=48)
+    sales = pd.DataFrame(Y[:3, :48].T, days)[days.day_of_week != 6]
+    with pytest.warns(fc.DataWarning, match='on a Sunday.*missing="zero"'):
+        fc.forecast(sales, 2)
+    assert (fc.forecast(fc.read(sales, missing="zero"), 1)["flockcast"] == 0).all()
+    hourly = pd.Series(20.0, pd.date_range("2024-01-01", periods=240, freq="h"))
+    with pytest.warns(fc.DataWarning, match="at 18:00, at 19:00"):
+        fc.forecast(hourly.between_time("9:00", "17:00").to_frame().assign(b=30, c=40), 2)

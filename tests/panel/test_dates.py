@@ -107,3 +107,17 @@ def test_cdc_weeks_are_known_by_their_week_53(save):
 def test_typed_times_in_frames(long_frame):
     for times in (MONTHS.to_period(), MONTHS.date, MONTHS.astype(str), pd.CategoricalIndex(MONTHS)):
         assert fc.read(long_frame(times)).calendar.dates.tolist() == MONTHS.tolist()
+
+
+@pytest.mark.parametrize(("dates", "form"), [(DAYS, "%y%m%d"), (MONTHS, "%y%m"), (WEEKS, "%g%V")])
+def test_dates_packed_with_a_short_year_are_not_taken_for_steps(save, dates, form):
+    with pytest.raises(fc.InputError, match="dates without separators"):
+        dates_of(save, dates.strftime(form), "period")
+    assert dates_of(save, range(1990, 2110), "period") == list(range(1990, 2110))
+
+
+@pytest.mark.parametrize("form", ["%m.%Y", "%Y.%m"])
+def test_months_with_a_dot_as_headings(save, form):
+    lines = [["sku", *MONTHS.strftime(form)], ["tea", *["20"] * len(MONTHS)]]
+    panel = fc.read(save("\n".join(map(";".join, lines))))
+    assert panel.calendar.dates.tolist() == MONTHS.tolist()

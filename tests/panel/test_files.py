@@ -53,6 +53,7 @@ WAYS = {
     "cr": lambda f: text(f).replace("\n", "\r"),
     "latin-1": lambda f: text(f).encode("latin-1"),
     "byte-order mark": lambda f: text(f).encode("utf-8-sig"),
+    "utf-16 with no mark": lambda f: text(f, sep="\t").encode("utf-16-le"),
     "utf-16": lambda f: text(f, sep="\t").encode("utf-16"),
     "separate accents": lambda f: text(f).replace("ü", "u\u0308"),
     "all quoted": lambda f: text(f, quoting=1),

@@ -223,3 +223,18 @@ def test_large_sorted_frames_take_shortcuts_to_the_same_panel(long_frame, order,
     frame = long_frame(range(100), [f"s{k}" for k in range(120)]).drop(index=dropped)
     expected = frame.pivot(index="unique_id", columns="ds", values="y")
     np.testing.assert_array_equal(fc.read(frame.sort_values(order)).values, expected)
+
+
+def test_a_lone_surrogate_is_named_and_fails_a_read_only_where_it_is_needed(long_frame):
+    frame = long_frame(pd.date_range("2024-01-01", periods=10))
+    broken = pd.Series([*range(len(frame) - 1), "\ud800"], frame.index, object)
+    assert fc.read(frame.assign(note=broken)).shape == (2, 10)
+    panel = fc.read(frame.assign(note=pd.Series("\udce9", frame.index, object)))
+    assert "not valid Unicode" in str(panel.summary())
+    assert list(panel.to_frame(extras=True)) == ["unique_id", "ds", "y"]
+    longer = long_frame(pd.date_range("2024-01-01", periods=180))
+    prices = pd.Series([*[1.5] * 359, "\ud800"], longer.index, object)
+    assert "not valid Unicode" in str(fc.read(longer.assign(price=prices)).summary())
+    for column in ("unique_id", "y"):
+        with pytest.raises(fc.InputError, match="not valid Unicode"):
+            fc.read(frame.assign(**{column: broken}))

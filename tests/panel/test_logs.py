@@ -79,3 +79,24 @@ def test_a_label_that_may_be_a_key_asks():
         fc.read(rows, freq="W", aggregate="sum", id_col="product").values.sum()
         == rows["units"].sum()
     )
+
+
+@pytest.mark.parametrize("layout", ["blank row", "absent row", "wide", "dates across"])
+def test_a_sum_with_an_unknown_part_is_unknown(long_frame, layout):
+    frame = long_frame(pd.date_range("2024-01-01", periods=21), ["a", "b"]).assign(y=20.0)
+    frame.loc[(frame["unique_id"] == "a") & (frame["ds"] == "2024-01-10"), "y"] = np.nan
+    wide = frame.pivot(index="ds", columns="unique_id", values="y")
+    source = {"blank row": frame, "absent row": frame.dropna(), "wide": wide}.get(layout, wide.T)
+    panel = fc.read(source, freq="W", aggregate="sum")
+    np.testing.assert_array_equal(panel.values, [[140, np.nan, 140], [140, 140, 140]])
+    assert "1 sum as unknown" in str(panel.summary())
+    assert (fc.read(source, freq="W", aggregate="mean").values == 20).all()
+    if layout != "blank row":
+        assert fc.read(source, freq="W", aggregate="sum", missing="zero").values[0, 1] == 120
+
+
+def test_a_day_with_no_row_at_all_is_summed_as_closed_and_pointed_out(long_frame):
+    frame = long_frame(pd.date_range("2024-01-01", periods=21).delete(9)).assign(y=20.0)
+    panel = fc.read(frame, freq="W", aggregate="sum")
+    assert panel.values[0].tolist() == [140, 120, 140]
+    assert "at 1 of the times, first after 2024-01-09" in str(panel.summary())

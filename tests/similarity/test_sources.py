@@ -126,7 +126,9 @@ def test_a_labelled_table_follows_the_ids():
     table = resolve(frame).for_ids(["c", "b", "a"])
     block = table.take(np.array([0, 2])).source(SERIES[:2]).block(ALL, ALL)
     assert_array_equal(block, frame.loc[["c", "a"], ["c", "a"]])
-    across = table.for_ids(["b"], ["a", "c"]).between(SERIES[:1], SERIES[:2])
+    across = (
+        table.for_ids(["b", "a", "c"]).take(np.s_[:1], np.s_[1:]).between(SERIES[:1], SERIES[:2])
+    )
     assert_array_equal(across, frame.loc[["b"], ["a", "c"]])
     with pytest.raises(InputError, match="lacks 1 series, such as 'z'"):
         table.for_ids(["a", "z"])
@@ -139,3 +141,10 @@ def test_a_bare_table_must_match_the_panel_and_hold_no_nan():
         resolve(values).for_ids(["a", "b"])
     with pytest.raises(InputError, match=r"row c, column a.*-inf"):
         resolve(values).for_ids(list("abc")).source(SERIES[:3]).block(ALL, ALL)
+
+
+def test_a_function_that_makes_a_whole_table():
+    assert resolve(dtw) == resolve("dtw")
+    assert resolve(lagged_correlation) == resolve("lagged")
+    with pytest.raises(InputError, match="must take two series"):
+        resolve(lambda series: np.corrcoef(series))

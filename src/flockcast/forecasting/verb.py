@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from flockcast.errors import DataWarning, InputError
 from flockcast.forecasting.engine import predict
@@ -17,6 +18,8 @@ from flockcast.grouping import Grouping, group_quietly
 from flockcast.panel import Panel, as_panel
 from flockcast.runtime.blocks import using
 from flockcast.runtime.wording import some
+
+_LEAST_UNSEEN = 4  # times that a weekday or an hour must pass with no value to be pointed out
 
 
 def forecast(
@@ -93,7 +96,7 @@ def forecast(
     ahead.history, ahead.grouping = panel, groups if isinstance(groups, Grouping) else None
     ahead.methods, ahead.level, ahead.weights = plan.methods, plan.level, made.weights
     ahead.totals = add_up(made.points, panel, dates, levels) if levels else None
-    ahead.notes = (*_notes(whole, valued), *made.notes)
+    ahead.notes = (*_notes(whole, valued), *_unseen_times(panel), *made.notes)
     for note in ahead.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
     return ahead
@@ -113,3 +116,19 @@ def _future(panel: Panel, plan: Plan, X_df: Any) -> dict[str, np.ndarray]:
 def _notes(whole: Panel, valued: np.ndarray) -> list[str]:
     empty = whole.ids[~valued].tolist()
     return [f"No forecast for {len(empty):,} series with no value: {some(empty)}."] if empty else []
+
+
+def _unseen_times(panel: Panel) -> list[str]:
+    """An export often has no rows for closed days or hours, which are then forecast as open."""
+    dates, seen = panel.calendar.dates, np.isfinite(panel.values).any(axis=0)
+    if panel.calendar.freq is None or seen.all() or (dates[1:] - dates[:-1]).min().days > 1:
+        return []
+    unseen: list[str] = []
+    for form in ("on a %A", "at %H:00"):
+        share = pd.Series(seen).groupby(dates.strftime(form), sort=False).agg(["mean", "size"])
+        unseen += share.index[(share["mean"] == 0) & (share["size"] >= _LEAST_UNSEEN)].tolist()
+    note = (
+        f"No series ever has a value {', '.join(unseen[:3])}{' and so on' * (len(unseen) > 3)}, so "
+        'such times are forecast as open. If they are closed, read the data with missing="zero".'
+    )
+    return [note] if unseen else []

@@ -121,7 +121,21 @@ class TimeParser:
             if (dated or self.from_text) and mostly(5e8 * ticks, 4e9 * ticks):
                 self.notes.append(f"Read the numbers in {self.name!r} as Unix times, in UTC.")
                 return self._since("1970-01-01", figures / ticks)
+        self._refuse_packed(whole.dropna().drop_duplicates().sort_values())
         return pd.Index(whole)
+
+    def _refuse_packed(self, steps: pd.Series) -> None:
+        """Dates such as 240131 or weeks such as 2405 would, as steps, gain gaps that never were."""
+        jumps = steps.diff()
+        if len(steps) < 4 or steps.min() < 1000 or not (steps % 100).between(1, 53).all():
+            return
+        if jumps.max() > max(40, 5 * jumps.min()):
+            after = steps[jumps.idxmax()]
+            raise InputError(
+                f"The numbers in {self.name!r} jump from {after - jumps.max()} to {after}, as "
+                "dates without separators do. Write them like 2024-01-31, 2024-01 or 2024-W05. "
+                "If they are steps, count them from 0."
+            )
 
     @staticmethod
     def _since(origin: str, seconds: pd.Series) -> pd.Index:

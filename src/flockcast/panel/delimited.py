@@ -45,7 +45,9 @@ def _as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     if encoding is None:
         import chardet  # slow to import, and only text files need it
 
-        found = chardet.detect(_words(data) or data[:_BLOCK], include_encodings=_ENCODINGS)
+        head = data[:_BLOCK]  # in UTF-16 and UTF-32 the figures tell too, by their zero bytes
+        sample = head if 4 * head.count(0) > len(head) else _words(data) or head
+        found = chardet.detect(sample, include_encodings=_ENCODINGS)
         if (encoding := found["encoding"]) is None:
             raise InputError("This is not a text file. Save it as CSV, .xlsx or .parquet.")
         if not encoding.lower().startswith("utf") and not data.isascii():

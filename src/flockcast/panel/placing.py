@@ -39,9 +39,8 @@ def _offsets(freq: Any, stamps: pd.DatetimeIndex) -> list[pd.DateOffset]:
     text = str(getattr(freq, "freqstr", freq)).strip()
     text = _WORDS.get(text.lower(), text)
     found = re.fullmatch(r"(\d*)([A-Za-z]+)(-\w+)?", text)
-    if not found or (
-        found[2] == "m" and found[1]
-    ):  # "15m" is minutes to many, and months to pandas
+    # "15m" is minutes to many, and months to pandas.
+    if not found or (found[2] == "m" and found[1]):
         return []
     n, unit, anchor = found[1], found[2].upper() if len(found[2]) == 1 else found[2], found[3] or ""
     units = {"T": ("min",), "S": ("s",), **_LOOSE}.get(unit, (unit,))
@@ -88,6 +87,11 @@ def _at_frequency(
         if positions.min() >= 0:
             return calendar, positions
     if options.aggregate:
+        if own and options.aggregate == "sum" and len(holes := np.flatnonzero(np.diff(own[1]) > 1)):
+            notes.append(
+                f"No series has a row at {own[1][-1] + 1 - len(stamps):,} of the times, first "
+                f"after {show_time(stamps[holes[0]])}. The sums take those times as closed."
+            )
         return resample(stamps, offsets[0], own[0] if own else None, notes)
     stray = stamps[positions.argmin()]
     raise InputError(

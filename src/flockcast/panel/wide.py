@@ -17,7 +17,8 @@ from flockcast.panel.gaps import settle_absent, void_partial_sums
 from flockcast.panel.keys import Keyed, as_written, encode, identify, joined
 from flockcast.panel.limits import check_size
 from flockcast.panel.margins import find_totals, named_as_totals, rows_of_series
-from flockcast.panel.numbers import cell_kinds, read_numbers
+from flockcast.panel.numbers import read_numbers
+from flockcast.panel.numerals import cell_kinds
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
 from flockcast.panel.placing import lay_out
@@ -169,10 +170,8 @@ def _header_calendar(
 def read_dates_across(table: Table, dated: Sequence[Hashable], options: ReadOptions) -> Panel:
     """The panel in a table with a row for each series and the columns `dated` for its dates."""
     calendar, places, options = _header_calendar(table, dated, options)
-    block, filled = (
-        read_numbers(table, dated, options).T,
-        table.frame[list(dated)].notna().to_numpy(),
-    )
+    block = read_numbers(table, dated, options).T
+    filled = table.frame[list(dated)].notna().to_numpy()
     if table.kind != "frame" and not (kept := rows_of_series(table, dated, block)).all():
         table, block, filled = table.without(np.flatnonzero(~kept)), block[kept], filled[kept]
     is_date = set(dated)

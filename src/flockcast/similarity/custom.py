@@ -1,6 +1,8 @@
 """A user's own similarity: a function of two series, or a finished table."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +25,16 @@ class Function(Similarity):
     function: Callable[[np.ndarray, np.ndarray], float]
 
     name = "function"
+
+    def __post_init__(self) -> None:
+        try:
+            with suppress(ValueError):  # a compiled function may not tell its signature
+                inspect.signature(self.function).bind("member", "exemplar")
+        except TypeError:
+            raise InputError(
+                "A similarity function must take two series and return one number. If yours makes "
+                "a whole n × n table, pass that table, or subclass fc.similarity.Similarity."
+            ) from None
 
     def pair_cost(self, n_periods: int) -> float:
         return 1e5
@@ -84,14 +96,13 @@ class Table(Similarity):
         columns = rows if columns is None else columns
         return replace(self, rows=self.rows[rows], columns=self.columns[columns])
 
-    def for_ids(self, ids: Sequence[Any], exemplar_ids: Sequence[Any] | None = None) -> "Table":
+    def for_ids(self, ids: Sequence[Any]) -> "Table":
         known = self.ids
         if known is None:
             self._check_shape(len(ids), len(ids))
             known = pd.Index(ids)
         rows = _positions(known, ids)
-        columns = rows if exemplar_ids is None else _positions(known, exemplar_ids)
-        return Table(self.values, known, rows, columns)
+        return Table(self.values, known, rows, rows)
 
     def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
         """The entries at two arrays of positions, which are all the features a table needs."""
@@ -163,7 +174,7 @@ class NotSaved(Similarity):
     def compare(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
         raise InputError(
             f"These groups were made with your own similarity ({self.was}), which a saved file "
-            "cannot hold. Pass it again: fc.load(path, similarity=...)."
+            "cannot hold. Pass it again, with similarity=... when the groups are loaded."
         )
 
     def settings(self) -> dict[str, Any]:

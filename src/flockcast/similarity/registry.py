@@ -9,11 +9,12 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.similarity.custom import Function, NotSaved, Table
-from flockcast.similarity.lagged import Lagged
+from flockcast.similarity.lagged import Lagged, lagged_correlation
 from flockcast.similarity.measure import Similarity
+from flockcast.similarity.overlap import correlation
 from flockcast.similarity.pearson import Correlation, RankCorrelation
 from flockcast.similarity.soft import GAK, SoftDTW
-from flockcast.similarity.warping import DTW
+from flockcast.similarity.warping import DTW, dtw
 
 _BUILT_IN: dict[str, type[Similarity]] = {
     kind.name: kind for kind in (Correlation, RankCorrelation, DTW, Lagged, SoftDTW, GAK)
@@ -57,6 +58,8 @@ def _from_spec(spec: Any) -> Similarity:
         return Table.of(spec)
     if isinstance(spec, type) and issubclass(spec, Similarity):
         return spec()
+    if any(spec is table for table in (correlation, dtw, lagged_correlation)):
+        return _named(spec.__name__)()
     if callable(spec):
         return Function(spec)
     raise _unknown(spec)
