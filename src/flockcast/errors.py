@@ -1,7 +1,5 @@
 """The errors and warnings that flockcast raises."""
 
-from numbers import Integral
-
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the remedy."""
@@ -25,10 +23,3 @@ class GroupingWarning(FlockcastWarning):
 
 class ConvergenceWarning(FlockcastWarning):
     """Message passing never settled."""
-
-
-def whole_number(name: str, value: object, least: int = 1) -> int:
-    """`value` as an int, or an `InputError` that names the option."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)

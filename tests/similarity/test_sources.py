@@ -126,9 +126,8 @@ def test_a_labelled_table_follows_the_ids():
     table = resolve(frame).for_ids(["c", "b", "a"])
     block = table.take(np.array([0, 2])).source(SERIES[:2]).block(ALL, ALL)
     assert_array_equal(block, frame.loc[["c", "a"], ["c", "a"]])
-    across = (
-        table.for_ids(["b", "a", "c"]).take(np.s_[:1], np.s_[1:]).between(SERIES[:1], SERIES[:2])
-    )
+    part = table.for_ids(["b", "a", "c"]).take(np.s_[:1], np.s_[1:])
+    across = part.between(SERIES[:1], SERIES[:2])
     assert_array_equal(across, frame.loc[["b"], ["a", "c"]])
     with pytest.raises(InputError, match="lacks 1 series, such as 'z'"):
         table.for_ids(["a", "z"])

@@ -14,11 +14,12 @@ from flockcast.backtesting.totals import level_scores
 from flockcast.backtesting.uncertainty import Comparison, Loss, compare
 from flockcast.backtesting.verdict import Verdict, judge, pairs
 from flockcast.backtesting.window import Window
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.forecasting.totals import Level
 from flockcast.grouping import Grouping
 from flockcast.panel import Panel
 from flockcast.panel.lookup import key_codes, key_table
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.views import Publishable
 from flockcast.runtime.wording import tabulated
 

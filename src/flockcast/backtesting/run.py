@@ -1,7 +1,6 @@
 """`flockcast.backtest`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -9,31 +8,26 @@ import numpy as np
 import pandas as pd
 
 from flockcast import __version__
-from flockcast.backtesting.metrics import change_scales
 from flockcast.backtesting.notes import notes_on
 from flockcast.backtesting.refits import Refits
 from flockcast.backtesting.result import Backtest
-from flockcast.backtesting.window import Window, histories
-from flockcast.errors import InputError, whole_number
+from flockcast.backtesting.trial import USER_GROUPS, run_window
+from flockcast.backtesting.window import histories
+from flockcast.errors import InputError
 from flockcast.forecasting import (
     STANDARD,
     Method,
-    Plan,
     make_plan,
     own_labels,
-    predict,
     total_levels,
 )
 from flockcast.grouping import Grouping, group
-from flockcast.panel import Panel, as_panel
-from flockcast.panel.covariates import Covariates
+from flockcast.panel import as_panel
 from flockcast.runtime.blocks import using
-from flockcast.runtime.checks import listed
+from flockcast.runtime.checks import listed, whole_number
 from flockcast.runtime.memory import require
 from flockcast.runtime.progress import track
 from flockcast.runtime.wording import did_you_mean
-
-USER_GROUPS = "user_groups"
 
 
 def backtest(
@@ -103,7 +97,7 @@ def backtest(
     windows = []
     with using(client):
         for place, span in enumerate(track(spans, "Windows", len(spans))):
-            window, said = _run_window(panel, span, plan, labels, refits, place % refit_every == 0)
+            window, said = run_window(panel, span, plan, labels, refits, place % refit_every == 0)
             windows.append(window)
     assert refits.steady is not None
     if all(np.isnan(window.actual).all() for window in windows):
@@ -154,54 +148,6 @@ def _planned(methods: Any, groups: Any) -> list[Any]:
     if chosen == (USER_GROUPS,):
         return ["per_group"]
     return [method for method in chosen if method != USER_GROUPS]
-
-
-def _run_window(
-    panel: Panel, span: slice, plan: Plan, labels: np.ndarray | None, refits: Refits, refit: bool
-) -> tuple[Window, tuple[str, ...]]:
-    assert isinstance(panel.covariates, Covariates)
-    known = replace(panel, covariates=panel.covariates.only(plan.covariates))  # less to copy
-    history = known.window(span.start, span.stop)
-    ahead = known.window(span.stop, span.stop + plan.h)
-    present = ~np.isnan(history.values).all(axis=1)
-    if not present.any():
-        raise InputError(
-            f"No series has a value from {history.calendar.span}, which one window is fitted on. "
-            "Lower n_windows, or raise input_size."
-        )
-    if not present.all():
-        history, ahead = history.take(present), ahead.take(present)
-
-    def widened(values: np.ndarray) -> np.ndarray:
-        full = np.full((len(panel), values.shape[1]), np.nan)
-        full[present] = values
-        return full
-
-    grouping, churn = refits.advance(history, refit)
-    future = {name: ahead.covariates[name] for name in plan.covariates}
-    made = predict(history, plan, grouping, future)
-    points, intervals = dict(made.points), dict(made.intervals)
-    if labels is not None:
-        # Numbered afresh, so that a series that starts later cannot shift the numbers.
-        own = pd.factorize(labels[present])[0]
-        again = predict(history, replace(plan, methods=("per_group",), custom=()), own, future)
-        points[USER_GROUPS] = again.points["per_group"]
-        intervals |= {k.replace("per_group", USER_GROUPS): v for k, v in again.intervals.items()}
-
-    actual = ahead.values
-    if ahead.stockouts is not None:
-        actual = np.where(ahead.stockouts, np.nan, actual)
-    window = Window(
-        history=span,
-        actual=widened(actual),
-        points={name: widened(values) for name, values in points.items()},
-        intervals={name: widened(values) for name, values in intervals.items()},
-        scales=widened(change_scales(history.demand).T).T,
-        members=grouping.to_frame(),
-        churn=churn,
-        weights=made.weights,
-    )
-    return window, (*grouping.notes, *made.notes)
 
 
 def _recorded(option: Any) -> Any:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from flockcast.datasets.market import MAX_LEAD, make_market
 from flockcast.datasets.sales import Assortment, Sales, draw_sales
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.covariates import Covariates
 from flockcast.runtime import memory
 from flockcast.runtime.blocks import map_threads, row_blocks
-from flockcast.runtime.checks import is_number
+from flockcast.runtime.checks import is_number, whole_number
 
 _BLOCK_CELLS = 2**19
 _KEYS = ["store", "product", "category"]

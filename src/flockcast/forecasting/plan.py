@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.forecasting.methods import BUILT_IN, Method
 from flockcast.panel import Panel
-from flockcast.runtime.checks import is_number, listed
+from flockcast.runtime.checks import is_number, listed, whole_number
 
 POOLED = ("global_pool", "per_group", "random_groups", "flockcast")
 STANDARD = ("seasonal_naive", "per_series", *POOLED)

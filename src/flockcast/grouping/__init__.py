@@ -1,8 +1,8 @@
 """Groups of series with real exemplars: found, kept steady, saved and watched."""
 
-from flockcast.grouping.changes import Comparison, compare
 from flockcast.grouping.fitting import group, group_quietly
 from flockcast.grouping.hierarchy import Hierarchy
+from flockcast.grouping.matching import Comparison, compare
 from flockcast.grouping.monitoring import Drift
 from flockcast.grouping.partition import Partition, find_groups
 from flockcast.grouping.representatives import Representatives, represent

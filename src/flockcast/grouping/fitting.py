@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from flockcast.errors import InputError
-from flockcast.grouping.changes import Event, find_events, forebears
+from flockcast.grouping.changes import Event, find_events
 from flockcast.grouping.concerns import warn_about, with_notes
 from flockcast.grouping.constraints import pose
 from flockcast.grouping.left_out import require_series
+from flockcast.grouping.matching import forebears
 from flockcast.grouping.monitoring import stranded
 from flockcast.grouping.partition import Partition, choose
 from flockcast.grouping.result import Grouping

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.grouping.problem import Problem, typical
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.memory import require
 from flockcast.runtime.views import Plottable
 
@@ -132,10 +133,8 @@ def _merge(served: np.ndarray, categories: np.ndarray) -> tuple[np.ndarray, np.n
         top[top == absorbed], alive[absorbed] = into, False
         within = np.flatnonzero(top == into)
         leader[into] = within[served[into, within].argmax()]
-        merges[step], losses[step] = (
-            (absorbed, into, leader[into]),
-            before - served[into, leader[into]],
-        )
+        merges[step] = absorbed, into, leader[into]
+        losses[step] = before - served[into, leader[into]]
         stale = (target == absorbed) | (target == into) | (costs(np.arange(count), into) < cost)
         stale[into] = True
     return merges, losses

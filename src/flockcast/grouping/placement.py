@@ -128,10 +128,8 @@ def _place(
     own: np.ndarray,
 ) -> Placement:
     """Series keep a `held` label or take the nearest. `own` gives each exemplar's row, or -1."""
-    count, problem = (
-        grouping.n_groups,
-        _joint_problem(grouping, panel, demand, exemplar_values, own),
-    )
+    count = grouping.n_groups
+    problem = _joint_problem(grouping, panel, demand, exemplar_values, own)
     # Exemplars with nothing to show on these dates have dropped out.
     usable = problem.rows[problem.rows < count]
     if not len(usable):

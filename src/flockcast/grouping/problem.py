@@ -100,9 +100,8 @@ class Problem:
 
     def count_limits(self, min_size: int = 1) -> tuple[int, int]:
         """The fewest and the most groups that categories, pins, bars and `min_size` allow."""
-        return int(np.maximum(self.per_category(self.pinned), 1).sum()), int(
-            self.room(min_size).sum()
-        )
+        fewest = np.maximum(self.per_category(self.pinned), 1).sum()
+        return int(fewest), int(self.room(min_size).sum())
 
     def room(self, min_size: int) -> np.ndarray:
         """The most groups that each category can hold. Even the smallest category is a group."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.grouping.changes import id_column
 from flockcast.grouping.concerns import warn_about, with_notes
 from flockcast.grouping.constraints import pose
@@ -21,6 +21,7 @@ from flockcast.grouping.solving import Solver, around
 from flockcast.grouping.weights import series_weights
 from flockcast.panel import Panel, as_panel
 from flockcast.runtime.blocks import using
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.views import Publishable
 from flockcast.runtime.wording import tabulated
 
@@ -136,10 +137,8 @@ def represent(
 
 def _describe(grouping: Grouping, problem: Problem, shares: np.ndarray) -> pd.DataFrame:
     found = grouping.partition
-    similarity, chosen = (
-        found.similarity[problem.rows],
-        np.searchsorted(problem.rows, found.exemplars),
-    )
+    similarity = found.similarity[problem.rows]
+    chosen = np.searchsorted(problem.rows, found.exemplars)
     free = np.setdiff1d(np.arange(len(problem)), np.union1d(chosen, problem.barred))
     weight_shares, own_fits, runners, runner_fits = [], [], [], []
     for members in members_by_label(found.labels[problem.rows], grouping.n_groups):

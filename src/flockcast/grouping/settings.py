@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.lookup import key_table
 from flockcast.preprocess import Preprocessing
-from flockcast.runtime.checks import is_number, listed
+from flockcast.runtime.checks import is_number, listed, whole_number
 from flockcast.similarity import Correlation, Similarity, resolve
 
 COUNT_OPTIONS = ("n_groups", "preference", "quantile")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flockcast.grouping.changes import forebears
+from flockcast.grouping.matching import forebears
 from flockcast.grouping.partition import Partition
 from flockcast.grouping.problem import Problem, typical
 from flockcast.grouping.settings import GroupSettings

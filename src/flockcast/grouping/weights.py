@@ -27,9 +27,8 @@ def series_weights(panel: Panel, spec: Any, rows: np.ndarray) -> np.ndarray:
             f"weights must be a name, a Series by id, or one number for each of the {len(panel):,} "
             f"series, but its shape is {np.shape(given)}."
         )
-    weights = pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(float, na_value=np.nan)[
-        rows
-    ]
+    numbers = pd.to_numeric(pd.Series(given), errors="coerce")
+    weights = numbers.to_numpy(float, na_value=np.nan)[rows]
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
         raise InputError(
             f"The weight of {some(panel.ids[rows[bad]], 3)} is missing, negative or not a number. "

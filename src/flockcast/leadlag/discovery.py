@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.leadlag.between import group_labels, sum_between
 from flockcast.leadlag.evidence import FEWEST_SHARED, measure
 from flockcast.leadlag.result import LeadLag
@@ -15,7 +15,7 @@ from flockcast.leadlag.search import Discoveries, search
 from flockcast.leadlag.surprises import Surprises, find_surprises
 from flockcast.panel import Panel, as_panel
 from flockcast.runtime.blocks import map_threads, spans, using
-from flockcast.runtime.checks import is_number
+from flockcast.runtime.checks import is_number, whole_number
 
 _DEFAULT_LAG = 8
 _HOLDS = 1.645  # one-sided 5%, in each half
@@ -99,6 +99,7 @@ def _edges(found: Discoveries, surprises: Surprises, ids: pd.Index, max_lag: int
     # This also settles each lead's lag and correlation, which all that follows reads.
     split = np.vstack(list(map_threads(measure, parts, surprises, max_lag)))
     link, via = explain(leads, surprises, max_lag)
+    holds = split[:, :, 1] * np.sign(leads["correlation"])[:, None] > _HOLDS
     # Integer ids would turn into floats beside a missing value.
     nullable = ids.to_series().convert_dtypes().array if ids.dtype.kind in "iub" else ids.array
     return pd.DataFrame(
@@ -108,9 +109,7 @@ def _edges(found: Discoveries, surprises: Surprises, ids: pd.Index, max_lag: int
             "lag": leads["lag"],
             "correlation": leads["correlation"],
             "q_value": found.q_values,
-            "stable": (split[:, :, 1] * np.sign(leads["correlation"])[:, None] > _HOLDS).all(
-                axis=1
-            ),
+            "stable": holds.all(axis=1),
             "first_half": split[:, 0, 0],
             "second_half": split[:, 1, 0],
             "direct": link == 0,

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.panel.numbers import number_share
+from flockcast.panel.numerals import number_share
 from flockcast.panel.spellings import looks_like_date
 from flockcast.panel.table import Table, plain
 from flockcast.runtime.wording import some

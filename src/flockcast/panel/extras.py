@@ -13,7 +13,8 @@ from flockcast.panel.cells import Cells
 from flockcast.panel.columns import is_numeric
 from flockcast.panel.covariates import Covariates
 from flockcast.panel.keys import Keyed, check_unicode, encode_labels, first_rows, taken
-from flockcast.panel.numbers import is_flag, read_numbers
+from flockcast.panel.numbers import read_numbers
+from flockcast.panel.numerals import is_flag
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.table import UNNAMED, Table, plain
 from flockcast.runtime.blocks import spans

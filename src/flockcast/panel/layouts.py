@@ -137,9 +137,8 @@ def _years_beside_keys(table: Table, options: ReadOptions) -> list[Hashable]:
 def read_panel(table: Table, options: ReadOptions) -> Panel:
     """The panel in a table of any layout."""
     index = table.frame.index
-    index_is_free = options.time_col in ((), (index.name,)) and not {"ds", index.name} & set(
-        table.names
-    )
+    in_columns = {"ds", index.name} & set(table.names)
+    index_is_free = options.time_col in ((), (index.name,)) and not in_columns
     if index_is_free and looks_like_date(index[0]):
         return _read_by_index(table, options)
     options = _resolved(table, options)

@@ -1,6 +1,7 @@
 """How large a panel and a forecast may be. Each limit is checked before anything is allocated."""
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.memory import require
 
 MAX_SERIES = 5_000_000

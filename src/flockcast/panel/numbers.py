@@ -1,9 +1,6 @@
 """Read numbers as people write them, and refuse those that can be read two ways."""
 
-import re
 from collections.abc import Hashable, Sequence
-from decimal import Decimal
-from numbers import Real
 from typing import Any, NamedTuple, SupportsInt
 
 import numpy as np
@@ -12,24 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flockcast.errors import InputError
+from flockcast.panel.numerals import (
+    DASH,
+    FLAGS,
+    GRAMMARS,
+    NUMBER,
+    TYPED,
+    UNKNOWN,
+    matches,
+    stripped,
+)
 from flockcast.panel.options import ReadOptions
-from flockcast.panel.table import Table, is_blank
+from flockcast.panel.table import Table
 from flockcast.runtime.blocks import map_threads, spans
 from flockcast.runtime.wording import count, quoted
-
-_TYPED = (float, int, Real, Decimal, np.bool_)  # the first two only for speed
-_UNKNOWN = r"^(|n/?a|n\.a\.|nan|null|none|<na>|\\n|\.\.?|\?|#n/?[av]|#[\w/]+[!?])$"
-_DASH = r"^[-–—]$"  # accountants' zero, and everyone else's unknown
-_FLAGS = {"1": r"^(true|yes|y|t)$", "0": r"^(false|no|n|f)$"}
-
-
-def _grammar(point: str, group: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}({group}\d{{2}})*({group}\d{{3}})+"
-    return rf"^[+-]?((\d+|{grouped})({point}\d*)?|{point}\d+)(e[+-]?\d+)?$"
-
-
-_GRAMMARS = {".": _grammar(r"\.", "[, ']"), ",": _grammar(",", "[. ']")}
-_NUMBER = re.compile("|".join(_GRAMMARS.values()))
 
 
 class BadCell(Exception):
@@ -44,55 +37,9 @@ class Numbers(NamedTuple):
     markers: int = 0  # cells such as "n/a", which became NaN
 
 
-def _matches(text: Any, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
-
-
-def _bare(text: pa.Array) -> pa.Array:
-    """Without currency signs and padding, and with any minus in front."""
-    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
-    for pattern, replacement in (
-        (r"[\p{Sc}%\x00]", ""),
-        (r"^\s+|\s+$", ""),
-        ("−", "-"),
-        ("’", "'"),
-        (r"^\(\s*(.*\d)\s*\)$", r"-\1"),
-        (r"^(.*\d)-$", r"-\1"),
-        (r"^- +", "-"),
-    ):
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
-
-
-def cell_kinds(cells: Sequence[Any]) -> np.ndarray:
-    """For each of `cells`: 1 for a number, 0 for a blank or the like of "n/a", -1 for all else."""
-    is_text = np.array([isinstance(cell, str) for cell in cells], bool)
-    kinds = np.array([0 if is_blank(c) else 1 if isinstance(c, _TYPED) else -1 for c in cells], int)
-    bare = _bare(
-        pa.array(
-            [cell.encode(errors="replace") for cell in cells if isinstance(cell, str)], pa.string()
-        )
-    )
-    silent = _matches(bare, f"{_UNKNOWN}|{_DASH}")
-    kinds[is_text] = np.where(_matches(bare, _NUMBER.pattern), 1, np.where(silent, 0, -1))
-    return kinds
-
-
-def number_share(cells: Sequence[Any]) -> float:
-    """The share of `cells` that are numbers, of those that say anything."""
-    kinds = cell_kinds(cells)
-    return (kinds > 0).sum() / max(np.count_nonzero(kinds), 1)
-
-
-def is_flag(cells: Sequence[Any]) -> bool:
-    """Whether `cells` are all words such as "yes" and "FALSE"."""
-    pattern = "|".join(_FLAGS.values())
-    return bool(cells) and all(re.search(pattern, str(cell).strip().lower()) for cell in cells)
-
-
 def _votes(bare: pa.Array) -> dict[str, np.ndarray]:
     """For each decimal mark, the cells that are numbers only with that mark."""
-    point, comma = (_matches(bare, grammar) for grammar in _GRAMMARS.values())
+    point, comma = (matches(bare, grammar) for grammar in GRAMMARS.values())
     return {".": point & ~comma, ",": comma & ~point}
 
 
@@ -101,19 +48,19 @@ def _decimal_mark(bare: pa.Array, table: Table) -> str:
     votes = _votes(bare)
     if votes["."].any() or votes[","].any():
         return max(votes, key=lambda mark: votes[mark].sum())
-    two_ways = np.flatnonzero(_matches(bare, r"^[+-]?\d+[.,]\d+$"))
+    two_ways = np.flatnonzero(matches(bare, r"^[+-]?\d+[.,]\d+$"))
     if not len(two_ways) or (table.verbatim and table.separator == ","):  # as programs write
         return "."
     around = [cell for cell in table.frame.iloc[:200, :50].to_numpy().flat if isinstance(cell, str)]
-    votes = _votes(_bare(pa.array(around, pa.string())))
+    votes = _votes(stripped(pa.array(around, pa.string())))
     if votes["."].any() != votes[","].any():
         return "." if votes["."].any() else ","
     example = bare[two_ways[0]].as_py()
     sign, other = (",", ".") if "," in example else (".", ",")
     # Decimals are padded always (858.000) or never (1.23), and 858 beside 1.230 is neither.
-    wholes = _matches(bare, r"^[+-]?[1-9]\d{1,2}$").sum()
+    wholes = matches(bare, r"^[+-]?[1-9]\d{1,2}$").sum()
     grouped = (
-        wholes >= 3 and _matches(bare, r"[.,]\d\d0$").any() and not _matches(bare, r"\d{4}").any()
+        wholes >= 3 and matches(bare, r"[.,]\d\d0$").any() and not matches(bare, r"\d{4}").any()
     )
     if grouped or sign == table.separator:
         table.notes.append(
@@ -130,11 +77,11 @@ def _from_distinct_text(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The number in each of `text`, and which are markers for an unknown."""
     named = pa.array([str(value).strip() for value in options.na_values], text.type)
-    bare = _bare(pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), named), "na", text))
-    if _matches(bare, "|".join([*_FLAGS.values(), _UNKNOWN])).all():
-        for digit, pattern in _FLAGS.items():
+    bare = stripped(pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), named), "na", text))
+    if matches(bare, "|".join([*FLAGS.values(), UNKNOWN])).all():
+        for digit, pattern in FLAGS.items():
             bare = pc.replace_substring_regex(bare, pattern, digit)
-    dash, unknown = _matches(bare, _DASH), _matches(bare, _UNKNOWN)
+    dash, unknown = matches(bare, DASH), matches(bare, UNKNOWN)
     if dash.any() and options.missing is None:
         raise BadCell(
             dash.argmax(), 'may be zero or unknown. Give missing="zero" or missing="unknown".'
@@ -144,9 +91,9 @@ def _from_distinct_text(
         other = pc.index(signs, currencies[1]).as_py()
         raise BadCell(other, f"is not in {currencies[0]} as others are. Convert to one currency.")
     mark = options.decimal or _decimal_mark(bare, table)
-    valid = _matches(bare, _GRAMMARS[mark])
+    valid = matches(bare, GRAMMARS[mark])
     if (bad := ~(valid | dash | unknown)).any():
-        if _NUMBER.search(bare[bad.argmax()].as_py()):
+        if NUMBER.search(bare[bad.argmax()].as_py()):
             raise BadCell(
                 bad.argmax(),
                 f"does not have {mark!r} as its decimal mark. Correct it, or give decimal.",
@@ -159,7 +106,7 @@ def _from_distinct_text(
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
     values = values.to_numpy(zero_copy_only=False, writable=True)
     values[dash] = 0.0 if options.missing == "zero" else np.nan
-    return values, np.isnan(values) & ~_matches(bare, "^$")
+    return values, np.isnan(values) & ~matches(bare, "^$")
 
 
 def _cast(span: slice, text: pa.ChunkedArray, values: np.ndarray) -> None:
@@ -197,7 +144,7 @@ def _from_text(text: pa.ChunkedArray, table: Table, options: ReadOptions) -> Num
 
 def _from_objects(cells: np.ndarray, table: Table, options: ReadOptions) -> Numbers:
     """Cells that are numbers already keep their value, whatever the decimal mark of the text."""
-    typed = np.fromiter((isinstance(c, _TYPED) for c in cells), bool, len(cells))
+    typed = np.fromiter((isinstance(c, TYPED) for c in cells), bool, len(cells))
     skipped = typed | pd.isna(cells)
     if skipped.all():
         return Numbers(np.where(typed, cells, np.nan).astype(float))

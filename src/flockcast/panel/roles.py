@@ -8,7 +8,7 @@ import numpy as np
 from flockcast.errors import InputError
 from flockcast.panel.columns import calendar_part, is_numeric, mostly, no_numbers
 from flockcast.panel.keys import combine, encode
-from flockcast.panel.numbers import is_flag
+from flockcast.panel.numerals import is_flag
 from flockcast.panel.spellings import looks_like_date
 from flockcast.panel.table import UNNAMED, Table, plain
 from flockcast.runtime.wording import some

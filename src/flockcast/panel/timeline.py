@@ -12,7 +12,8 @@ from flockcast.panel.calendar import Calendar
 from flockcast.panel.columns import calendar_part
 from flockcast.panel.dates import TimeParser
 from flockcast.panel.keys import Coded, combine, encode, taken
-from flockcast.panel.numbers import cell_kinds, read_numbers
+from flockcast.panel.numbers import read_numbers
+from flockcast.panel.numerals import cell_kinds
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.placing import lay_out
 from flockcast.panel.spellings import looks_like_date

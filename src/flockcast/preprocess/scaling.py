@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.runtime.blocks import map_threads, row_blocks
+from flockcast.runtime.checks import whole_number
 
 # Any two points correlate perfectly, so they say nothing about how a series moves.
 FEWEST_POINTS = 3

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from flockcast.errors import whole_number
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.cluster import check_client, map_cluster
 
 Result = TypeVar("Result")

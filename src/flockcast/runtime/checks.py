@@ -1,10 +1,17 @@
 """Checks of options that several verbs share."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from flockcast.errors import InputError
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    """`value` as an int, or an `InputError` that names the option."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def is_number(value: object) -> bool:

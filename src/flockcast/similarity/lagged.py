@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.runtime.blocks import map_threads, row_blocks, spans
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.jit import kernel
 from flockcast.similarity.measure import Similarity
 from flockcast.similarity.overlap import TILE, WELL_POSED, Overlaps, split_runs

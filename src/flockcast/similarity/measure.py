@@ -81,9 +81,7 @@ class Similarity(ABC):
         """This similarity for some of the series, by position. Only a user's table changes."""
         return self
 
-    def for_ids(
-        self, ids: Sequence[Any], exemplar_ids: Sequence[Any] | None = None
-    ) -> "Similarity":
+    def for_ids(self, ids: Sequence[Any]) -> "Similarity":
         """This similarity for the series named, in that order. Only a user's table changes."""
         return self
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.errors import whole_number
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.jit import REORDER, kernel
 from flockcast.similarity.pearson import unit_rows
 from flockcast.similarity.source import Index

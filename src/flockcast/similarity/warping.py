@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.errors import whole_number
+from flockcast.runtime.checks import whole_number
 from flockcast.similarity.cropping import at_full_length, backwards, complete, pair_lengths
 from flockcast.similarity.lanes import WIDTH
 from flockcast.similarity.measure import Similarity

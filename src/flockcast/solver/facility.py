@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.wording import at_most
 from flockcast.solver.solution import relative_gap
 from flockcast.solver.solve import affinity_propagation

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.errors import InputError, whole_number
-from flockcast.runtime.checks import is_number
+from flockcast.errors import InputError
+from flockcast.runtime.checks import is_number, whole_number
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.tables import Subset, as_numbers
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.errors import ConvergenceWarning, InputError, NotConvergedError, whole_number
+from flockcast.errors import ConvergenceWarning, InputError, NotConvergedError
 from flockcast.runtime.blocks import serial_blas, using
-from flockcast.runtime.checks import is_number
+from flockcast.runtime.checks import is_number, whole_number
 from flockcast.runtime.wording import at_most
 from flockcast.similarity.source import Source
 from flockcast.solver.conclusion import conclude, describe

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.errors import InputError, whole_number
+from flockcast.errors import InputError
 from flockcast.report.charts import theme
 from flockcast.report.charts.chart import Chart, literal, strokes
+from flockcast.runtime.checks import whole_number
 
 
 def plot_alignment(

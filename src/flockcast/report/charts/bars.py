@@ -21,9 +21,8 @@ def signed_bars(
         if side.any()
     ]
     low, high = np.nanmin([0, *values]), np.nanmax([0, *values])
-    room = (0.5 if low < 0 < high else 0.35) * (
-        high - low
-    ) or 0.01  # for the figures at the ends of the bars
+    # For the figures at the ends of the bars.
+    room = (0.5 if low < 0 < high else 0.35) * (high - low) or 0.01
     span = [low - room * (1 if low < 0 else 0.1), high + room * (1 if high > 0 else 0.1)]
     layout = {
         "xaxis": {"range": span, "zeroline": True, "showline": False, "showticklabels": False},

@@ -92,9 +92,8 @@ def group_flows(flows: pd.DataFrame) -> Chart | None:
 def _telling(flows: pd.DataFrame, sizes: pd.Series) -> list[int]:
     """A few of the largest groups, then those with the most moves, then the next largest."""
     moves = flows[flows["from_group"] != flows["to_group"]]
-    busiest = moves.sort_values("n_series", ascending=False, kind="stable")[
-        ["from_group", "to_group"]
-    ]
+    moves = moves.sort_values("n_series", ascending=False, kind="stable")
+    busiest = moves[["from_group", "to_group"]]
     wanted = [*sizes.index[: _GROUPS // 3], *busiest.to_numpy().ravel(), *sizes.index]
     return sorted(list(dict.fromkeys(wanted))[:_GROUPS])
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.errors import whole_number
 from flockcast.grouping import Hierarchy
 from flockcast.report import wording
 from flockcast.report.charts import theme
 from flockcast.report.charts.chart import Chart, blank, ranked_axis, strokes
 from flockcast.report.content import Column, Summary, Table
+from flockcast.runtime.checks import whole_number
 from flockcast.runtime.wording import count
 
 
