@@ -77,7 +77,8 @@ def _cycle(
     drivers: np.ndarray | None = None,
 ) -> Cycle:
     drivers = np.empty((0, len(position))) if drivers is None else drivers
-    position = np.array(position, np.int64)
+    # Numbered densely, since a year has millions of possible positions for fine data.
+    position = np.unique(np.append(position, -1), return_inverse=True)[1][:-1].astype(np.int64) - 1
     return Cycle(position, width, blurs, turn, decay, closes_after, drivers.astype(np.float32))
 
 

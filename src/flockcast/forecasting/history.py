@@ -77,7 +77,7 @@ def _closures(
     """`shut`, and for each series the periods whose position in a cycle has never seen a sale."""
     length, closed = sold.shape[1], np.tile(shut, (len(sold), 1))
     for cycle in cycles:
-        if not cycle.closes_after:
+        if not cycle.closes_after or length < cycle.turn:
             continue
         usable = known & ~closed[:, :length]
         idle = (usable & ~sold).sum(axis=1, keepdims=True) + 1

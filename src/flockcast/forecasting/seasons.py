@@ -98,7 +98,7 @@ class _Inputs:
             columns.append(self.panel_views.repeat(len(weight), axis=0))
         if labels is not None:
             total, count = (self.sums[labels[rows]] - self._votes(rows)).swapaxes(0, 1)
-            total *= ratios.variance[rows] ** 0.5 * (1 if sure is None else sure[rows])
+            total = total * ratios.variance[rows] ** 0.5 * (1 if sure is None else sure[rows])
             columns.append(self._views(total, count.clip(0), 0.6))
         doubt, shared = ratios.noise[rows] / ratios.signal[rows], sum(x[:, 0] for x in columns)
         columns.append(self._views(weight * ratios.ratio[rows], weight, doubt, shared))

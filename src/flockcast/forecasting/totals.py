@@ -27,7 +27,10 @@ def level_name(keys: Level) -> str:
 def add_up(
     points: dict[str, np.ndarray], panel: Panel, dates: pd.Index, levels: tuple[Level, ...]
 ) -> pd.DataFrame:
-    """`level`, the key columns, `ds`, and the sum of each of `points`, shaped (series, dates)."""
+    """`level`, the key columns, `ds`, and the sum of each of `points`, shaped (series, dates).
+
+    A key column that is itself named "level" becomes `level_key`.
+    """
     tables = []
     for keys in levels:
         table = key_table("totals", panel.keys, keys)
@@ -44,4 +47,5 @@ def add_up(
     named = pd.Series([level_name(keys) for keys in levels], name="level")
     keyed = list(dict.fromkeys(name for keys in levels for name in keys))
     names = named.repeat([len(table) for table in tables]).reset_index(drop=True)
-    return pd.concat([names, joined[[*keyed, "ds", *points]]], axis=1)
+    columns = joined[[*keyed, "ds", *points]].rename(columns={"level": "level_key"})
+    return pd.concat([names, columns], axis=1)

@@ -1,0 +1,178 @@
+"""Time every verb and similarity through Python, the estimator and the command line.
+
+    python benchmarks/doors.py [--sizes 100 1000 10000] [--gaps no yes] [--cold] [JOB ...]
+
+Each figure comes from a process of its own, on simulated weekly sales of 156 periods. `python` is
+one call after a small warm-up call. `command` is a whole process, from a Parquet file to its tables
+and page. `--cold` times first runs instead, each with nothing compiled. A peer that would take
+minutes runs on a sample and is multiplied up, which is marked `~`.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import peers
+from timing import show, timed, timed_process
+
+import flockcast as fc
+
+
+class Job(NamedTuple):
+    python: Callable[[Any], Any]
+    command: str | None
+    peer: Callable[[Any], Any]
+    peer_name: str
+    peer_series: int  # the most that the peer is run on
+    growth: int = 2  # the power of the series count that the peer's time follows
+    most_series: float = float("inf")
+
+
+def grouping(similarity: str, peer_name: str, peer_series: int, **limits: Any) -> Job:
+    ours, theirs = (partial(call, similarity=similarity) for call in (fc.group, peers.group))
+    return Job(ours, f"group --similarity {similarity}", theirs, peer_name, peer_series, **limits)
+
+
+def boosted(panel: fc.Panel, windows: int) -> Any:
+    return peers.lightgbm(panel.to_frame(), panel.calendar, 8, windows)
+
+
+def estimator(panel: fc.Panel, ours: bool = True) -> Any:
+    from sklearn import cluster
+
+    model = fc.AffinityPropagation if ours else cluster.AffinityPropagation
+    return model(damping=0.9, max_iter=1000, random_state=0).fit(peers.steps(panel))
+
+
+JOBS = {
+    "correlation": grouping("correlation", "scikit-learn", 1000),
+    "rank": grouping("rank", "scikit-learn", 1000),
+    "lagged": grouping("lagged", "scikit-learn", 1000),
+    "dtw": grouping("dtw", "dtaidistance", 500),
+    "softdtw": grouping("softdtw", "tslearn", 30, most_series=300),
+    "gak": grouping("gak", "tslearn", 50, most_series=300),
+    "estimator": Job(estimator, None, partial(estimator, ours=False), "scikit-learn", 1000),
+    "represent": Job(
+        fc.represent, "represent", partial(peers.medoids, count=12), "FasterPAM", 10_000
+    ),
+    "leadlag": Job(
+        partial(fc.lead_lag, max_lag=8),
+        "leadlag --max-lag 8",
+        partial(peers.cross_correlations, max_lag=8),
+        "statsmodels",
+        100,
+    ),
+    "forecast": Job(
+        partial(fc.forecast, h=8),
+        "forecast --horizon 8",
+        partial(boosted, windows=0),
+        "LightGBM",
+        10_000,
+        growth=1,
+    ),
+    "backtest": Job(
+        lambda panel: fc.backtest(panel, 8).scores,
+        "backtest --horizon 8",
+        partial(boosted, windows=3),
+        "LightGBM",
+        10_000,
+        growth=1,
+    ),
+}
+
+
+def sales(n: int, gaps: bool) -> fc.Panel:
+    return fc.datasets.simulate(n, 156, seed=9, launches=gaps, stockouts=gaps).panel
+
+
+@cache
+def peer_seconds(name: str, n: int) -> float:
+    """Peers get the data without gaps, which is their best case."""
+    JOBS[name].peer(sales(20, False))
+    return timed(partial(JOBS[name].peer, sales(n, False)))[0]
+
+
+def ours(name: str, door: str, file: Path, env: dict[str, str], warm: bool) -> tuple[float, float]:
+    """Seconds and peak GiB."""
+    quiet = {"env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    if door == "command":
+        verb, *options = str(JOBS[name].command).split()
+        where = ["--out", str(file.parent / "out"), "--stockout", "stockout"]
+        return timed_process(
+            [sys.executable, "-m", "flockcast", verb, str(file), *options, *where], **quiet
+        )
+    child = [sys.executable, __file__, name, "--child", str(file), *([] if warm else ["--cold"])]
+    peak = timed_process(child, **quiet)[1]
+    return float(file.with_suffix(".txt").read_text()), peak
+
+
+def child(name: str, file: Path, warm: bool) -> None:
+    if warm:
+        JOBS[name].python(sales(40, True))
+    panel = fc.read(file, stockout_col="stockout")
+    file.with_suffix(".txt").write_text(str(timed(partial(JOBS[name].python, panel))[0]))
+
+
+def measure(name: str, n: int, label: str, file: Path, cold: bool) -> None:
+    job, sample = JOBS[name], min(n, JOBS[name].peer_series)
+    theirs = peer_seconds(name, sample) * (n / sample) ** job.growth
+    for door in ["python", "command"] if job.command else ["python"]:
+        with tempfile.TemporaryDirectory() as empty:
+            env = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
+            seconds, peak = ours(name, door, file, env, not cold)
+        ratio = f"{'~' * (sample < n)}{theirs / seconds:,.1f}× {job.peer_name}"
+        show(f"{name}, {label}, {door}", f"{seconds:.2f} s, {peak:.2f} GiB", ratio)
+
+
+def start_up(file: Path) -> None:
+    def best(*words: str) -> float:
+        run = partial(subprocess.run, [sys.executable, *words], capture_output=True, check=True)
+        return timed(run, 4)[0]
+
+    base = best("-c", "import pandas, numba")
+    show(
+        "--help ÷ importing pandas and numba",
+        f"{best('-m', 'flockcast', '--help') / base:.2f}",
+        "< 1",
+    )
+    for verb in ("group", "forecast", "backtest"):
+        seconds = best("-m", "flockcast", verb, str(file), "--out", str(file.parent / "out"))
+        show(
+            f"{verb} on 100 series ÷ that import", f"{seconds / base:.2f} ({seconds:.2f} s)", "≤ 4"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", help=f"of start_up, {', '.join(JOBS)}; by default all")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000, 10_000])
+    parser.add_argument("--gaps", nargs="+", choices=["no", "yes"], default=["no", "yes"])
+    parser.add_argument("--cold", action="store_true")
+    parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if options.child:
+        return child(options.jobs[0], options.child, not options.cold)
+    jobs = options.jobs or ["start_up", *JOBS]
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "sales.parquet"
+        if "start_up" in jobs:
+            sales(100, True).to_frame(extras=True).to_parquet(file)
+            start_up(file)
+        for n in options.sizes:
+            for gaps in options.gaps:
+                sales(n, gaps == "yes").to_frame(extras=True).to_parquet(file)
+                label = f"{n:,} series{', gaps' * (gaps == 'yes')}{', cold' * options.cold}"
+                for name in (name for name in jobs if name in JOBS and n <= JOBS[name].most_series):
+                    measure(name, n, label, file, options.cold)
+
+
+if __name__ == "__main__":
+    main()
