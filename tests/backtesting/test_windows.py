@@ -184,3 +184,10 @@ def test_bad_options_are_refused(sales, options, message):
 def test_a_grouping_that_has_seen_the_future_is_refused(sales):
     with pytest.raises(fc.InputError, match="seen the future"):
         fc.backtest(sales, 4, groups=fc.group(sales))
+
+
+def test_a_window_with_nothing_to_score_is_pointed_out():
+    values = np.random.default_rng(0).normal(50, 5, (4, 30))
+    values[:, -2:] = np.nan
+    notes = fc.backtest(values, 2, methods=["seasonal_naive", "per_series"]).notes
+    assert any("1 of the 3 windows had no known value" in note for note in notes)

@@ -190,3 +190,9 @@ def test_a_weekday_with_no_rows_is_pointed_out():
     hourly = pd.Series(20.0, pd.date_range("2024-01-01", periods=240, freq="h"))
     with pytest.warns(fc.DataWarning, match="at 18:00, at 19:00"):
         fc.forecast(hourly.between_time("9:00", "17:00").to_frame().assign(b=30, c=40), 2)
+
+
+def test_totals_over_a_key_named_level():
+    long = fc.read(PAST).to_frame().assign(level="ground floor")
+    totals = fc.forecast(long, 1, totals="level", methods="seasonal_naive").totals
+    assert list(totals) == ["level", "level_key", "ds", "seasonal_naive"]

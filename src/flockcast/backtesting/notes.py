@@ -47,6 +47,11 @@ def _unscored(panel: Panel, windows: Sequence[Window], known: Sequence[str]) -> 
         for name in known:
             carried[name] += int((scored & np.isnan(ahead.covariates[name])).sum())
 
+    if blank := sum(bool(np.isnan(window.actual).all()) for window in windows):
+        yield (
+            f"{blank} of the {len(windows)} windows had no known value to score. If the data has "
+            "rows for dates still to come, leave them out."
+        )
     if stocked_out:
         yield f"Stock-outs kept {count(stocked_out, 'row')} out of the scores."
     if too_new.any():
