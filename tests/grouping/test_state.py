@@ -191,3 +191,15 @@ def test_carry_keeps_the_exemplars_for_as_long_as_the_data_has_them():
     assert carried.exemplars.equals(groups.exemplars) and carried.upper_bound is None
     assert carried.to_frame()["group"].tolist() == LABELS.tolist()
     assert carry(groups, fc.read(WIDE.drop(columns=groups.exemplars[0]))).action == "refitted"
+
+
+def test_groups_outlive_ids_that_turn_from_numbers_to_text_and_back(tmp_path):
+    path, numbered = tmp_path / "state.flock", WIDE.set_axis(range(WIDE.shape[1]), axis=1)
+    lettered = numbered.rename(columns=str).assign(X9=numbered[3] + 0.3 * numbered[4])
+    first = update_state(path, numbered).grouping
+    assert first.drift(lettered).n_new == 1
+    assert fc.group(lettered, previous=first).comparable
+    for data, event in (lettered, "added"), (numbered, "gone"):
+        groups = update_state(path, data).grouping
+        assert groups.churn[["event", "unique_id"]].to_numpy().tolist() == [[event, "X9"]]
+        assert groups.groups_for(data.columns[: len(LABELS)]).tolist() == LABELS.tolist()

@@ -78,7 +78,9 @@ def forecast(
     future = _future(panel, plan, X_df)
     if groups is not None and similarity is not None:
         raise InputError("groups gives the groups, so similarity has none to find. Drop one.")
-    if groups is not None and not isinstance(groups, Grouping):
+    if isinstance(groups, Grouping):
+        groups = groups.with_ids_like(whole.ids)
+    elif groups is not None:
         groups = own_labels(whole, groups)[valued]
     with using(client):
         if groups is None and plan.uses_groups:

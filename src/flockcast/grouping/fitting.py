@@ -114,6 +114,7 @@ def _fit(
     if previous is None:
         return with_notes(plain)
 
+    previous = previous.with_ids_like(panel.ids)
     labels = previous.labels_for(panel.ids)[problem.rows]
     differences = settings.differences(previous.settings)
     if panel.calendar.freq != previous.calendar.freq:

@@ -21,6 +21,7 @@ from flockcast.grouping.settings import GroupSettings
 from flockcast.grouping.storage import Snapshot
 from flockcast.panel import Calendar, Panel, as_panel
 from flockcast.panel.calendar import show_time
+from flockcast.panel.lookup import find_ids
 from flockcast.runtime.blocks import using
 from flockcast.runtime.views import Publishable
 from flockcast.runtime.wording import at_most, count
@@ -152,6 +153,21 @@ class Grouping(Publishable):
             "left_out": self.left_out,
         }
 
+    def with_ids_like(self, ids: pd.Index) -> "Grouping":
+        """The same groups, with 7 as "7" or the reverse if that is how `ids` have it.
+
+        A file's ids are integers only while all of them are, so one new "X9" turns them to text.
+        """
+        kinds = self.ids.inferred_type, ids.inferred_type
+        if kinds == ("integer", "string"):
+            own = self.ids.astype(str)
+        elif kinds == ("string", "integer"):
+            names = zip(self.ids.tolist(), find_ids(ids, self.ids) >= 0, strict=True)
+            own = pd.Index([int(name) if found else name for name, found in names])
+        else:
+            return self
+        return replace(self, ids=own.rename(self.ids.name), stored=self.snapshot)
+
     def labels_for(self, ids: Any) -> np.ndarray:
         """A label from 0 to `n_groups` − 1 for each id, or -1 if it is in no group."""
         return np.append(self.partition.labels, -1)[self.ids.get_indexer(ids)]
@@ -177,9 +193,10 @@ class Grouping(Publishable):
         warning names it, as does `.attrs["left_out"]`.
         """
         panel = as_panel(data)
+        groups = self.with_ids_like(panel.ids)
         with using(client):
-            placed = placement.assign(self, panel)
-        table = self._table(panel.ids, placed.labels, placed.similarity, placed.lags)
+            placed = placement.assign(groups, panel)
+        table = groups._table(panel.ids, placed.labels, placed.similarity, placed.lags)
         table["poor_fit"] = placed.poor(self.snapshot.baseline.fit)[placed.labels >= 0]
         left_out = left_out_table(panel.ids, placed.reasons)
         table.attrs["left_out"] = dict(left_out.itertuples(index=False))
@@ -190,8 +207,9 @@ class Grouping(Publishable):
     def drift(self, data: Any, *, client: Any = None) -> Drift:
         """How well these groups describe newer `data`, and whether a refit is due."""
         panel = placement.on_rhythm(as_panel(data), self.calendar)
+        groups = self.with_ids_like(panel.ids)
         with using(client):
-            return measure_drift(self, panel, placement.follow(self, panel))
+            return measure_drift(groups, panel, placement.follow(groups, panel))
 
     def hierarchy(self) -> Hierarchy:
         """The groups merged two at a time, to be cut at any smaller count."""

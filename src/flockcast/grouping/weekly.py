@@ -67,7 +67,8 @@ def update_state(
     options = {name: value for name, value in options.items() if value is not None}
     with using(client):
         if path.exists():
-            update = StateUpdate(*_advance(load(path), panel, refit, options), path)
+            saved = load(path).with_ids_like(panel.ids)
+            update = StateUpdate(*_advance(saved, panel, refit, options), path)
         else:
             update = StateUpdate(fit_strictly(panel, None, options), "created", None, path)
         if save:
