@@ -142,7 +142,7 @@ def test_other_libraries_and_indexes(sales):
         sales.set_index("week"),
         sales.pivot(index="week", columns=["store", "product"], values="units"),
         sales.pivot(index=["store", "product"], columns="week", values="units"),
-        sales.to_dict("list"),
+        {name: column.tolist() for name, column in sales.items()},
     ):
         assert fc.read(source).fingerprint == fc.read(sales).fingerprint
 
