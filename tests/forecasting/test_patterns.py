@@ -130,3 +130,11 @@ def test_intervals_cover_what_they_say(walk):
     assert (np.diff(ahead[[f"flockcast{end}" for end in order]], axis=1) >= 0).all()
     width = table(ahead, "flockcast-hi-80") - table(ahead, "flockcast-lo-80")
     assert (width[:, -1].mean() > 2 * width[:, 0].mean()) == walk
+
+
+def test_one_absurd_value_is_set_aside_and_named():
+    y = np.random.default_rng(0).poisson(100, (6, 130)).astype(float)
+    y[2, 79] = 1e7
+    with pytest.warns(fc.DataWarning, match="ignore 1 value .* see 2"):
+        ahead = fc.forecast(wide(y, "W"), 4)
+    np.testing.assert_allclose(ahead["flockcast"], 100, rtol=0.1)

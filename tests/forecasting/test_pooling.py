@@ -5,6 +5,7 @@ from naive.forecasting import miss, seasonal_groups, table, wide
 
 import flockcast as fc
 from flockcast.forecasting import STANDARD, ridge, windows
+from flockcast.runtime.blocks import row_blocks
 
 Y, MEAN, LABELS = seasonal_groups()
 PAST, TRUTH = wide(Y[:, :-6]), MEAN[:, -6:]
@@ -60,7 +61,7 @@ def test_a_method_does_not_depend_on_the_others_asked_for(ahead):
 def test_threads_and_block_sizes_do_not_matter(ahead, monkeypatch):
     monkeypatch.setenv("FLOCKCAST_THREADS", "1")
     assert fc.forecast(PAST, 6)["flockcast"].equals(ahead["flockcast"])
-    monkeypatch.setattr(ridge, "_BLOCK_CELLS", 1500)
+    monkeypatch.setattr(row_blocks, "__defaults__", (1500,))
     monkeypatch.setattr(ridge, "_KEPT_CELLS", 0)
     np.testing.assert_allclose(fc.forecast(PAST, 6)["flockcast"], ahead["flockcast"], rtol=1e-4)
 

@@ -13,9 +13,9 @@ from flockcast.forecasting.ridge import (
     joined,
     nested_fit,
     ridge,
-    row_blocks,
 )
 from flockcast.forecasting.task import Task
+from flockcast.runtime.blocks import row_blocks
 
 _PENALTIES = Penalties(panel=5, group=200, series=200, alone=10)
 _LEAST_WIDTH = 26

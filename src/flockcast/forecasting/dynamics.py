@@ -8,7 +8,8 @@ from flockcast.forecasting.factors import Adjusted
 from flockcast.forecasting.history import tolerance
 from flockcast.forecasting.inputs import Inputs, Origins
 from flockcast.forecasting.pooling import Pooling
-from flockcast.forecasting.ridge import Moments, Penalties, joined, nested_fit, row_blocks
+from flockcast.forecasting.ridge import Moments, Penalties, joined, nested_fit
+from flockcast.runtime.blocks import row_blocks
 
 _PENALTIES = Penalties(panel=10, group=np.inf, series=1200, alone=20)
 _LEADER_PENALTY = 20

@@ -5,24 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from flockcast.forecasting.cycles import calendar_cycles
-from flockcast.forecasting.filters import carry_known
 from flockcast.forecasting.groups import Found, Groups
-from flockcast.forecasting.holidays import holiday_names
 from flockcast.forecasting.ingredients import Ingredients, ingredients, own_history
+from flockcast.forecasting.intake import make_task
 from flockcast.forecasting.intervals import Record, bounds
 from flockcast.forecasting.methods import BUILT_IN, exemplar, seasonal_naive
 from flockcast.forecasting.plan import Plan
 from flockcast.forecasting.pooling import ONE_POOL, Pooling
 from flockcast.forecasting.recipes import RECIPES, Made, blend
-from flockcast.forecasting.task import Task, latest
+from flockcast.forecasting.task import Task
 from flockcast.forecasting.windows import Window, rehearsals
 from flockcast.grouping import Grouping
 from flockcast.panel import Panel
-from flockcast.runtime import memory, progress
+from flockcast.runtime import progress
 from flockcast.runtime.blocks import map_blocks, serial_blas
 
-_LONGEST_HISTORY = 1130  # three years of days
 _FEWEST_TO_POOL = 3
 _LARGE_SEARCH = 2000
 
@@ -45,11 +42,10 @@ def predict(
     `groups` may be None unless `plan.uses_groups`. `future` holds each covariate's next values,
     shaped (series, h); a NaN takes the value before it.
     """
-    task = _task(panel, plan, future)
+    task, notes = make_task(panel, plan, future)
     blended = [name for name in plan.methods if name in RECIPES]
     windows = [Window(task, np.arange(len(panel)))]
     windows += rehearsals(task) if blended or plan.level else []
-    notes = []
     if blended and len(panel) < _FEWEST_TO_POOL:
         notes.append(f"With {len(panel)} series there was next to nothing to pool.")
     with serial_blas:
@@ -75,27 +71,6 @@ def predict(
             points[name] = forecasts[0]
             intervals |= _intervals(name, plan.level, forecasts, windows, made)
     return Prediction(points, intervals, weights.get("flockcast", {}), tuple(notes))
-
-
-def _task(panel: Panel, plan: Plan, future: dict[str, np.ndarray]) -> Task:
-    dates = panel.calendar.dates.append(panel.calendar.future(plan.h))
-    cycles = calendar_cycles(dates, plan.season_length, holiday_names(plan.holidays, dates))
-    n, length = panel.shape
-    start = max(0, length - max([_LONGEST_HISTORY, *(3 * cycle.turn + 35 for cycle in cycles)]))
-    need = n * (100 * (length - start) + 200 * plan.h * len(plan.methods))
-    memory.require(need, "This forecast", "Shorten the horizon, or split the series.")
-    y = panel.demand[:, start:]
-    if start and (silent := np.isnan(y).all(axis=1)).any():
-        y = y.copy()
-        y[silent, 0] = latest(panel.demand[silent])
-    covariates = []
-    for name in plan.covariates:
-        parts = [panel.covariates[name][:, start:], future[name]]
-        covariates.append(np.concatenate(parts, axis=1, dtype=np.float32))
-        carry_known(covariates[-1], length - start)
-    cut = tuple(cycle.cut(slice(start, None)) for cycle in cycles)
-    y.flags.writeable = False
-    return Task(y, plan.h, plan.season_length, dates[start:], tuple(covariates), cut)
 
 
 def _find(groups: Groups, windows: list[Window]) -> list[Found]:

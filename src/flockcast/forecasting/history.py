@@ -6,8 +6,9 @@ import numpy as np
 
 from flockcast.forecasting.cycles import Cycle
 from flockcast.forecasting.filters import centred_mean, other_turns
-from flockcast.forecasting.ridge import joined, row_blocks
+from flockcast.forecasting.ridge import joined
 from flockcast.forecasting.task import Task
+from flockcast.runtime.blocks import row_blocks
 
 # A position is closed if its run of zeros had less than this chance of happening anyway.
 _CHANCE = 1e-4

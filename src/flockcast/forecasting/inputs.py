@@ -8,7 +8,8 @@ import numpy as np
 from flockcast.forecasting.factors import Adjusted
 from flockcast.forecasting.filters import running_means
 from flockcast.forecasting.pooling import Pooling
-from flockcast.forecasting.ridge import add_rows, kept, row_blocks
+from flockcast.forecasting.ridge import add_rows, kept
+from flockcast.runtime.blocks import row_blocks
 from flockcast.similarity.source import Index
 
 # The base level, then the means whose distances from it are inputs. Speed 0 is the plain mean.

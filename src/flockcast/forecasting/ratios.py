@@ -7,7 +7,7 @@ import numpy as np
 from flockcast.forecasting.cycles import Cycle
 from flockcast.forecasting.filters import centred_mean
 from flockcast.forecasting.history import History
-from flockcast.forecasting.ridge import row_blocks
+from flockcast.runtime.blocks import row_blocks
 
 # The variance of a season that needs no evidence to be believed: swings of about 40%.
 PLAUSIBLE = 0.15

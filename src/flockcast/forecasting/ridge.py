@@ -6,13 +6,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from flockcast.runtime.blocks import spans
 from flockcast.runtime.jit import REORDER, kernel
 
 Built = TypeVar("Built")
 Penalty = float | np.ndarray
 
-_BLOCK_CELLS = 2**16
 _KEPT_CELLS = 2**20
 
 
@@ -44,11 +42,6 @@ class Moments(NamedTuple):
 def joined(blocks: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     """Each array of the blocks' tuples, end to end."""
     return [np.concatenate(column) for column in zip(*blocks, strict=True)]
-
-
-def row_blocks(shape: tuple[int, ...]) -> list[slice]:
-    """Runs of series whose inputs fit the processor's cache."""
-    return spans(shape[0], max(1, _BLOCK_CELLS // shape[1]))
 
 
 def kept(build: Callable[[slice], Built], shape: tuple[int, ...]) -> Callable[[slice], Built]:

@@ -19,8 +19,8 @@ from flockcast.forecasting.ridge import (
     joined,
     kept,
     nested_fit,
-    row_blocks,
 )
+from flockcast.runtime.blocks import row_blocks
 
 _SHAPES = Penalties(panel=5, group=25, series=25, alone=3)
 _DRIVERS = Penalties(panel=50, group=100, series=100, alone=50)
