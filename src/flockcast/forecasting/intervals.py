@@ -31,12 +31,12 @@ def bounds(
     their shape by how noisy a forecast is for its size, since small counts err mostly upwards.
     """
     n, h = forecast.shape
-    rows, steps, noisiness, errors, centred = _errors(records)
+    rows, steps, noisiness, errors = _errors(records)
     size = np.minimum(np.abs(errors), 5 * np.abs(errors).mean() if len(errors) else 0) + 1e-9
     by_step = _relative(size, steps, h, _BIN_ERRORS)
     by_series = _relative(size / by_step[steps], rows, n, _OWN_ERRORS)
     unit = by_series[:, None] * by_step
-    scaled = np.stack([errors, centred]) / unit[rows, steps]
+    scaled = errors / unit[rows, steps]
 
     classes = int(np.clip(len(errors) // _BIN_ERRORS, 1, 8))
     edges = np.quantile(noisiness, np.arange(1, classes) / classes) if classes > 1 else np.empty(0)
@@ -44,9 +44,9 @@ def bounds(
     normal = _UNTESTED * np.vectorize(NormalDist().inv_cdf)(tails)
     table, members = np.tile(normal, (classes, 1, 1)), np.searchsorted(edges, noisiness)
     for kind in np.unique(members):
-        sample = scaled[:, members == kind]
+        sample = scaled[members == kind]
         # A far tail needs more errors before the record can speak for it.
-        trust = sample.shape[1] / (sample.shape[1] + _NORMAL_ERRORS * 0.1 / tails[:, :1])
+        trust = len(sample) / (len(sample) + _NORMAL_ERRORS * 0.1 / tails[:, :1])
         table[kind] += trust * (np.quantile(sample, tails) - normal)
     lower = np.minimum.accumulate(table[..., 0].clip(None, 0), axis=1)
     upper = np.maximum.accumulate(table[..., 1].clip(0), axis=1)
@@ -62,18 +62,13 @@ def _noisiness(forecast: np.ndarray, spread: np.ndarray) -> np.ndarray:
 
 
 def _errors(records: list[Record]) -> list[np.ndarray]:
-    """Row, step, noisiness and standardized error of every known value, then that recentred."""
-    parts = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0), np.empty(0))]
+    """Row, step, noisiness and standardized error of every known value."""
+    parts = [(np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0))]
     for rows, actual, forecast, spread in records:
         known = np.isfinite(actual) & (spread > 0)
         places, steps = np.nonzero(known)
-        if len(places):
-            errors = (actual - forecast)[known] / spread[known]
-            # What the whole panel missed by in one window need not happen again.
-            limit = 10 * np.quantile(np.abs(errors), 0.9)
-            centred = errors - errors.clip(-limit, limit).mean()
-            noisiness = _noisiness(forecast, spread)[known]
-            parts.append((rows[places], steps, noisiness, errors, centred))
+        errors = (actual - forecast)[known] / spread[known]
+        parts.append((rows[places], steps, _noisiness(forecast, spread)[known], errors))
     return joined(parts)
 
 
