@@ -40,6 +40,8 @@ def speed() -> None:
         calendar = fc.read(rows).calendar
         ours, _ = timed(lambda: fc.backtest(rows, h).scores, 3)  # noqa: B023
         some = rows[rows["unique_id"].isin(rows["unique_id"].unique()[:: OPTIONS.sample])]
+        # AutoETS refuses a series that is shorter than the windows.
+        some = some[some.groupby("unique_id")["y"].transform("size") > 4 * h]
         theirs, _ = timed(lambda: auto_ets(some, calendar, h, 3))  # noqa: B023
         theirs *= len(rows) / len(some)
         show(f"{name}: backtest beside AutoETS", f"{ours:.2f} s, {theirs / ours:.0f}×", "≥ 20×")

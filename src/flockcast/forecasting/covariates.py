@@ -49,9 +49,9 @@ def covariate_factors(task: Task, history: History, pooling: Pooling) -> np.ndar
                 [logs, *inputs(rows)[..., :length].swapaxes(0, 1)], known, width, cycles
             )
             target, x = both[:, :1], both[:, 1:]
-            gram, moment, _ = Moments.of(x, target, known, target[:, 0])
+            gram, moment, recent = Moments.of(x, target, known, target[:, 0])
             left = known * (target - ridge(gram, moment, 5.0).transpose(0, 2, 1) @ x)[:, 0]
-            parts.append(Moments(gram, moment, left))
+            parts.append(Moments(gram, moment, left[:, -recent.shape[1] :].copy()))
             noises.append(np.square(left).sum(axis=1) / known.sum(axis=1) + 1e-3)
         (gram, moment, errors), noise = (
             Moments(*joined(parts)),

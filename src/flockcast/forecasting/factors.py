@@ -42,5 +42,6 @@ def fit_factors(task: Task, history: History, pooling: Pooling) -> tuple[np.ndar
     plainer = factors
     for cycle in task.cycles:
         if length > cycle.turn + 3 and (cycle.position[:length] >= 0).any():
-            plainer, factors = factors, seasonal_factors(history, factors, cycle, pooling)
+            plainer = factors  # first, to free the ones before
+            factors = seasonal_factors(history, plainer, cycle, pooling)
     return factors, plainer

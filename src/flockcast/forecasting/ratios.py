@@ -39,7 +39,8 @@ class Ratios(NamedTuple):
         half_life = max(cycle.width / (1 - cycle.decay), 60) if cycle.turn else length
         recency = np.exp2(-np.arange(length, 0, -1, dtype=np.float32) / half_life)
         recency *= cycle.position[:length] >= 0
-        ratio, weight = np.empty_like(history.y), np.empty_like(history.y)
+        # A later round writes over the earlier one's arrays, which are large.
+        ratio, weight = np.empty((2, n, length), np.float32) if before is None else before[:2]
         squares, counts, echoes = np.empty((3, n, 1), np.float32)
         for rows in row_blocks(ratio.shape):
             y, known = history.y[rows], history.known[rows]

@@ -12,6 +12,7 @@ Built = TypeVar("Built")
 Penalty = float | np.ndarray
 
 _KEPT_CELLS = 2**20
+_RECENT = slice(-400, None)  # enough errors to show what series share
 
 
 class Penalties(NamedTuple):
@@ -28,7 +29,7 @@ class Moments(NamedTuple):
 
     gram: np.ndarray  # (series, inputs, inputs)
     moment: np.ndarray  # (series, inputs, outputs)
-    errors: np.ndarray  # (series, time)
+    errors: np.ndarray  # (series, recent time)
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray, errors: np.ndarray) -> "Moments":
@@ -36,7 +37,7 @@ class Moments(NamedTuple):
         x, y, weight = (np.ascontiguousarray(each, np.float32) for each in (x, y, weight))
         gram, moment = (np.empty((*x.shape[:2], z.shape[1]), np.float32) for z in (x, y))
         _products(x, y, weight, gram, moment)
-        return cls(gram, moment, np.sqrt(weight) * errors)
+        return cls(gram, moment, np.sqrt(weight[:, _RECENT]) * errors[:, _RECENT])
 
 
 def joined(blocks: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
