@@ -5,80 +5,102 @@ from scipy.optimize import minimize
 
 from flockcast.forecasting import filters
 from flockcast.forecasting.blend import blend_weights, simplex_minimum
-from flockcast.forecasting.ridge import Moments, Penalties, group_sums, nested_fit, ridge
+from flockcast.forecasting.equations import add_equations, fitted, ridge
+from flockcast.forecasting.intake import carry_known
+from flockcast.forecasting.nested import Evidence, Penalties, nested_fit
+from flockcast.forecasting.pooling import ALONE, ONE_POOL, within
+from flockcast.forecasting.sums import group_sums
+from flockcast.runtime.tiles import tiled, untiled
 
 SEEDS = range(8)
 
 
-def sample(seed):
+def sample(seed, n=35):
     rng = np.random.default_rng(seed)
-    return rng, rng.normal(size=(3, rng.integers(1, 40))).astype(np.float32)
+    return rng, rng.normal(size=(n, rng.integers(1, 40)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_running_means(seed):
-    rng, x = sample(seed)
-    weight = rng.choice(np.float32([0, 0.5, 1]), x.shape)
-    speeds = np.array([0.0, 0.3, 1.0])
-    expected = [
-        [naive.running_mean(*row, s) for s in speeds] for row in zip(x, weight, strict=True)
-    ]
-    np.testing.assert_allclose(filters.running_means(x, weight, speeds), expected, atol=1e-5)
+@pytest.mark.parametrize("speed", [0.0, 0.3, 1.0])
+def test_running_mean(seed, speed):
+    rng, x = sample(seed, 3)
+    weight, found = rng.choice([0, 0.5, 1], x.shape), tiled(x)
+    filters.running_mean(tiled(x)[0], tiled(weight)[0], speed, found[0])
+    expected = [naive.running_mean(*row, speed) for row in zip(x, weight, strict=True)]
+    np.testing.assert_allclose(untiled(found, 3), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("width", [1, 2, 7, 12, 52])
 def test_centred_mean(seed, width):
     _, x = sample(seed)
-    expected = [naive.centred_mean(row, width) for row in x]
-    np.testing.assert_allclose(filters.centred_mean(x, width), expected, atol=1e-5)
+    found = untiled(filters.centred_means(tiled(x), width), len(x))
+    np.testing.assert_allclose(found, [naive.centred_mean(row, width) for row in x], atol=1e-5)
+
+
+def test_a_large_value_leaves_no_trace_in_later_means():
+    x = np.array([[0.3, 12345.678, 0.1, 0, 0, 0, 0]])
+    assert untiled(filters.centred_means(tiled(x), 3), 1)[0, 4:].tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("both_ways", [False, True])
 def test_other_turns(seed, both_ways):
-    rng, x = sample(seed)
+    rng, x = sample(seed, 3)
     position = rng.integers(-1, 5, x.shape[1] + 6)
+    found = tiled(np.full((3, len(position)), np.nan))
+    filters.other_turns(tiled(x)[0], filters.Turns.of(position), 0.8, both_ways, found[0])
     expected = [naive.other_turns(row, position, 0.8, both_ways) for row in x]
-    found = filters.other_turns(x, position, 0.8, both_ways)
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(untiled(found, 3), expected, atol=1e-5)
 
 
 def test_gaps_are_filled_from_the_past_and_never_from_the_future():
     x = np.float32([[np.nan, 2, np.nan, 3, np.nan], [np.nan, np.nan, np.nan, 9, np.nan]])
-    filters.carry_known(x, 3)
+    carry_known(x, 3)
     assert x.tolist() == [[2, 2, 2, 3, 3], [0, 0, 0, 9, 9]]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_ridge_matches_lapack(seed):
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(5, seed + 1, 12))
-    gram, moment = x @ x.transpose(0, 2, 1), rng.normal(size=(5, seed + 1, 3))
-    penalty = rng.uniform(0.5, 2, seed + 1)
-    expected = np.linalg.solve(gram + np.diag(penalty), moment)
-    np.testing.assert_allclose(ridge(gram, moment, penalty), expected, atol=1e-4)
+def test_weighted_ridge_regression_matches_lapack(seed):
+    rng, n, p, q = np.random.default_rng(seed), 35, seed + 1, 1 + seed % 3
+    rows, weight = rng.normal(size=(n, p + q, 53)), rng.random((n, 50))
+    penalty, prior = rng.uniform(0.5, 2, p), rng.normal(size=(n, p, q))
+    equations = Evidence.none(len(tiled(weight)), p, q, 50).equations
+    add_equations(tiled(rows), tiled(weight), equations)
+    table = (rows[:, :p, :50] * weight[:, None]) @ rows[..., :50].transpose(0, 2, 1)
+    np.testing.assert_allclose(untiled(equations, n), table, atol=1e-4)
+
+    beta = ridge(equations, penalty, tiled(prior))
+    pulled = table[..., p:] + penalty[:, None] * prior
+    expected = np.linalg.solve(table[..., :p] + np.diag(penalty), pulled)
+    np.testing.assert_allclose(untiled(beta, n), expected, atol=1e-4)
+    fitted(tiled(rows), beta, out := tiled(rows[:, 0]))
+    fit = np.einsum("np,npt->nt", expected[..., 0], rows[:, :p])
+    np.testing.assert_allclose(untiled(out, n), fit, atol=1e-3)
 
 
 def test_group_sums():
-    rng = np.random.default_rng(0)
-    values, labels = rng.normal(size=(20, 2, 3)), np.arange(20) % 4
-    expected = [values[labels == k].sum(axis=0) for k in range(4)]
-    np.testing.assert_allclose(group_sums(values, labels), expected, atol=1e-5)
+    values, labels = np.random.default_rng(0).normal(size=(37, 2, 3)), np.arange(37) % 4
+    groups = group_sums(tiled(values), labels)
+    expected = np.array([values[labels == k].sum(axis=0) for k in range(4)])
+    np.testing.assert_allclose(groups.sums, expected, atol=1e-5)
+    others = untiled(groups.others(slice(None), tiled(values)), 37)
+    np.testing.assert_allclose(others, expected[labels] - values, atol=1e-5)
 
 
 def test_each_level_of_pooling_brings_coefficients_nearer_the_truth():
     rng = np.random.default_rng(0)
     labels = np.arange(200) % 10
     truth = (1 + rng.normal(0, 0.3, (10, 2, 1)))[labels]
-    x = rng.normal(size=(200, 2, 8)).astype(np.float32)
-    noise = rng.normal(size=(200, 8)).astype(np.float32)
-    y = (truth.transpose(0, 2, 1) @ x + noise[:, None]).astype(np.float32)
-    moments, penalties = Moments.of(x, y, np.ones_like(noise), noise), Penalties(1, 10, 100, 1)
-    errors = [
-        np.abs(nested_fit(moments, penalties, pooled=pooled, labels=groups) - truth).mean()
-        for pooled, groups in [(False, None), (True, None), (True, labels)]
+    x, noise = rng.normal(size=(200, 2, 8)), rng.normal(size=(200, 8))
+    rows = tiled(np.concatenate([x, truth.transpose(0, 2, 1) @ x + noise[:, None]], axis=1))
+    evidence = Evidence.none(len(rows), 2, 1, 8)._replace(errors=tiled(noise))
+    add_equations(rows, tiled(np.ones_like(noise)), evidence.equations)
+    fits = [
+        nested_fit(evidence, 200, Penalties(1, 10, 100, 1), pooling)
+        for pooling in (ALONE, ONE_POOL, within(labels))
     ]
+    errors = [np.abs(untiled(fit.beta, 200) - truth).mean() for fit in fits]
     assert errors[0] > errors[1] > 2 * errors[2]
 
 

@@ -4,8 +4,9 @@ import pytest
 from naive.forecasting import miss, seasonal_groups, table, wide
 
 import flockcast as fc
-from flockcast.forecasting import STANDARD, ridge, windows
-from flockcast.runtime.blocks import row_blocks
+from flockcast.forecasting import STANDARD, shards, windows
+from flockcast.forecasting.pooling import within
+from flockcast.runtime import tiles
 
 Y, MEAN, LABELS = seasonal_groups()
 PAST, TRUTH = wide(Y[:, :-6]), MEAN[:, -6:]
@@ -61,9 +62,37 @@ def test_a_method_does_not_depend_on_the_others_asked_for(ahead):
 def test_threads_and_block_sizes_do_not_matter(ahead, monkeypatch):
     monkeypatch.setenv("FLOCKCAST_THREADS", "1")
     assert fc.forecast(PAST, 6)["flockcast"].equals(ahead["flockcast"])
-    monkeypatch.setattr(row_blocks, "__defaults__", (1500,))
-    monkeypatch.setattr(ridge, "_KEPT_CELLS", 0)
+    monkeypatch.setattr(tiles, "_BLOCK_CELLS", 2500)
     np.testing.assert_allclose(fc.forecast(PAST, 6)["flockcast"], ahead["flockcast"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("similarity", ["correlation", "lagged"])
+def test_a_panel_fitted_as_samples_is_forecast_as_well(similarity, monkeypatch):
+    values, mean, _ = seasonal_groups(1200, groups=40)
+    options = {"methods": STANDARD, "similarity": similarity}
+    whole = fc.forecast(wide(values[:, :48]), 6, **options)
+    monkeypatch.setattr(shards, "_SERIES", 400)
+    monkeypatch.setattr(shards, "_CELLS", 0)
+    parts = fc.forecast(wide(values[:, :48]), 6, **options)
+    assert not parts["global_pool"].equals(whole["global_pool"])
+    np.testing.assert_allclose(parts["per_series"], whole["per_series"], rtol=1e-5)
+    for method in STANDARD:
+        errors = [miss(table(each, method), mean[:, 48:]) for each in (parts, whole)]
+        assert errors[0] == pytest.approx(errors[1], rel=0.03)
+
+
+def test_samples_cover_every_series_and_split_only_huge_groups():
+    rng = np.random.default_rng(0)
+    labels = np.where(rng.random(40_000) < 0.5, 0, rng.integers(1, 300, 40_000))
+    leaders = rng.integers(40_000, size=300)[labels]
+    parts = shards.shards((40_000, 1000), within(labels).led_by(leaders, np.ones(40_000, int)))
+    members = [part.rows[: part.size] for part in parts]
+    assert np.array_equal(np.sort(np.concatenate(members)), np.arange(40_000))
+    assert all(3400 < len(rows) < 4600 for rows in members)
+    homes = np.bincount(np.concatenate([np.unique(labels[rows]) for rows in members]))
+    assert homes[0] > 5 and (homes[1:] == 1).all()
+    for part, rows in zip(parts, members, strict=True):
+        assert np.array_equal(part.rows[part.pooling.leaders[: part.size]], leaders[rows])
 
 
 def test_a_large_panel_rehearses_on_a_sample(ahead, monkeypatch):

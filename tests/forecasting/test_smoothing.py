@@ -7,13 +7,22 @@ from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.forecasting.theta import ThetaModel
 from statsmodels.tsa.holtwinters import SimpleExpSmoothing
 
-from flockcast.forecasting.smoothing import LEVEL_ONLY, holt_winters, theta, tsb
+from flockcast.forecasting import smoothing
+from flockcast.forecasting.smoothing import LEVEL_ONLY
+from flockcast.runtime.tiles import tiled, untiled
 
 KNOWN_START = 1e9
 
 
+def on_rows(smooth):
+    return lambda y, weight, *more: untiled(smooth(tiled(y), tiled(weight), *more), len(y))
+
+
+holt_winters, theta, tsb = map(on_rows, (smoothing.holt_winters, smoothing.theta, smoothing.tsb))
+
+
 def setting(alpha, beta=0.0, phi=0.0, gamma=0.0):
-    return np.array([[alpha], [beta], [phi], [gamma]])
+    return np.float32([[alpha], [beta], [phi], [gamma]])
 
 
 def simple(y, alpha):

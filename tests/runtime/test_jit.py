@@ -31,6 +31,15 @@ def test_the_second_run_uses_the_cache(tmp_path):
     assert run(tmp_path) == [b"42", b"1", b"True"]
 
 
+def test_an_edit_to_a_callee_in_another_file_is_seen(tmp_path):
+    caller = SCRIPT.replace("@kernel", "from callee import factor\n@kernel")
+    (tmp_path / "script.py").write_text(caller.replace("2 * x", "factor() * x"))
+    for factor in (2, 30):
+        callee = f"from flockcast.runtime.jit import kernel\n@kernel\ndef factor(): return {factor}"
+        (tmp_path / "callee.py").write_text(callee)
+        assert int(run(tmp_path)[0]) == 21 * factor
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Files where the folders would go stop even a user whom permissions do not bind.
     (tmp_path / "__pycache__").touch()

@@ -6,7 +6,7 @@ from naive import solver as naive
 from scipy import sparse
 
 import flockcast as fc
-from flockcast.solver import Neighbours, candidates, graph, sampling
+from flockcast.solver import Neighbours, candidates, graph, local_search, sampling
 
 
 def random_problem(seed):
@@ -152,3 +152,16 @@ def test_lists_that_outgrow_their_limit(streamed, monkeypatch, large_group):
     found = fc.affinity_propagation(neighbours, preference=expected.preference)
     assert (neighbours.lists.length.sum() <= 30_000) == (large_group == 50)
     assert found.net_similarity == pytest.approx(expected.net_similarity, rel=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"n_groups": 9}, {"pinned": [3], "barred": range(5, 290)}])
+def test_local_search_alone_comes_near_the_full_answer(options):
+    table = np.corrcoef(np.random.default_rng(0).normal(size=(300, 12)))
+    full, quick = (
+        fc.affinity_propagation(table, **options),
+        local_search(Neighbours(table), **options),
+    )
+    assert 0.98 * full.net_similarity <= quick.net_similarity <= full.upper_bound
+    assert len(quick.exemplars) == options.get("n_groups", len(quick.exemplars))
+    assert set(options.get("pinned", [])) <= set(quick.exemplars)
+    assert set(quick.exemplars).isdisjoint(options.get("barred", []))

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import easter
 
-from flockcast.forecasting.filters import other_turns
 from flockcast.panel.calendar import DAY
 
 # Days from Easter Sunday: the run-up, the weekend itself and the week after.
@@ -33,14 +32,6 @@ class Cycle:
     decay: float
     closes_after: int
     drivers: np.ndarray
-
-    def others(self, x: np.ndarray) -> np.ndarray:
-        """For each period, past or to come, the decayed sum of `x` at its other turns."""
-        return other_turns(x, self.position, self.decay, True)
-
-    def latest(self, x: np.ndarray) -> np.ndarray:
-        """The same for earlier turns alone, with the last few counting for far more."""
-        return other_turns(x, self.position, self.decay**5, False)
 
     def cut(self, span: slice) -> "Cycle":
         return replace(self, position=self.position[span], drivers=self.drivers[:, span])

@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from flockcast.forecasting.equations import add_equations
 from flockcast.forecasting.factors import Adjusted
 from flockcast.forecasting.history import tolerance
 from flockcast.forecasting.inputs import Inputs, Origins
+from flockcast.forecasting.nested import Evidence, Penalties, nested_fit
 from flockcast.forecasting.pooling import Pooling
-from flockcast.forecasting.ridge import Moments, Penalties, joined, nested_fit
-from flockcast.runtime.blocks import row_blocks
+from flockcast.runtime.jit import kernel
+from flockcast.runtime.lanes import lanes
+from flockcast.runtime.tiles import tile_blocks, untiled, zeros
 
 _PENALTIES = Penalties(panel=10, group=np.inf, series=1200, alone=20)
 _LEADER_PENALTY = 20
@@ -27,31 +30,16 @@ class Path(NamedTuple):
     spread: np.ndarray
 
 
-class _Examples(NamedTuple):
-    origins: Origins
-    change: np.ndarray  # (series, steps, periods): what followed each origin, 0 if unknown
-    known: np.ndarray  # the same shape
-    weight: np.ndarray  # (series, periods)
-    evidence: np.ndarray  # (series, steps): the weight of the known changes
-
-
 class _Ends(NamedTuple):
-    """Each series' last origin, then sums over its examples, shaped (series, steps)."""
+    """Each series' last origin, then sums over its examples at each step."""
 
     x: np.ndarray
     base: np.ndarray
     scale: np.ndarray
     seen: np.ndarray
     squares: np.ndarray
-    evidence: np.ndarray
-    shortfall: np.ndarray  # the root of all origins' weight over the evidence
-
-    @classmethod
-    def of(cls, examples: _Examples) -> "_Ends":
-        origins, change, _, weight, evidence = examples
-        x, (base, scale, seen) = origins.x[:, :, -1].copy(), (a[:, -1:].copy() for a in origins[1:])
-        shortfall = np.sqrt((weight.sum(axis=1, keepdims=True) + 1) / (evidence + 1))
-        return cls(x, base, scale, seen, _weighted_sums(change**2, weight), evidence, shortfall)
+    evidence: np.ndarray  # the weight of the known changes
+    shortfall: np.ndarray  # the root of all origins' weight over that
 
 
 def fitted_steps(h: int) -> np.ndarray:
@@ -61,33 +49,37 @@ def fitted_steps(h: int) -> np.ndarray:
     return np.unique(np.r_[1:6, np.geomspace(6, h, _MOST_STEPS - 5).round().astype(int)])
 
 
-def direct(
-    adjusted: Adjusted, sparsity: np.ndarray, m: int, pooling: Pooling, model: Any = None
-) -> Path:
+def direct(adjusted: Adjusted, m: int, pooling: Pooling, model: Any = None) -> Path:
     """Forecast the adjusted series by ridge regression, or by the scikit-learn `model`."""
-    inputs, h = Inputs(adjusted, sparsity, pooling), adjusted.future.shape[1]
-    steps, blocks = fitted_steps(h), row_blocks(adjusted.y.shape)
-    parts, ends, samples = [], [], []
-    for rows in blocks:
-        examples = _examples(inputs.of(rows), adjusted, rows, steps, m, sparsity[rows])
-        ends.append(end := _Ends.of(examples))
-        origins, change, _, weight, _ = examples
-        gram, moment, errors = Moments.of(origins.x, change, weight, change.mean(axis=1))
-        parts.append(Moments(gram, moment * end.shortfall[:, None], errors))
+    (n, h), (count, length, _) = adjusted.future.shape, adjusted.y.shape
+    steps, blocks = fitted_steps(h), tile_blocks(adjusted.y)
+    inputs = Inputs(adjusted, pooling, len(steps))
+    p, q, limit = inputs.count, len(steps), tolerance(_OUTLIER, adjusted.sparsity)
+    evidence, weight = Evidence.none(count, p, q, length), zeros(blocks[0].stop, length)
+    last, sums, samples = zeros(count, p + 3), zeros(count, 3, q), []
+    for block in blocks:
+        origins, y, trust = inputs.of(block), adjusted.y[block], adjusted.weight[block]
+        last[block, :p] = origins.x[:, :p, -1]
+        last[block, p:] = np.stack([each[:, -1] for each in origins[1:4]], axis=1)
+        kept = np.exp2(-1 / np.maximum(max(8, m), origins.seen[:, -1] / 6))
+        errors = evidence.errors[block]
+        _follow(y, trust, origins, steps, kept, limit[block], weight, sums[block], errors)
+        add_equations(origins.x, weight, evidence.equations[block])
         if model is not None:
-            samples.append(_sample(examples, steps, len(blocks)))
-    moments, end = Moments(*joined(parts)), _Ends(*joined(ends))
-    series = np.full(end.x.shape[1], _PENALTIES.series)
-    series[len(series) - len(inputs.lead_steps) :] = _LEADER_PENALTY
-    beta = nested_fit(moments, _PENALTIES._replace(series=series), pooled=pooling.pooled)
-    explained = np.einsum("npk,npk->nk", beta, 2 * moments.moment - moments.gram @ beta)
+            samples.append(_sample(origins.x, trust, weight, steps, _MODEL_ROWS / len(blocks)))
     # One Gram matrix serves every step, so far steps, with fewer examples, come out shrunk. Half of
-    # that is undone above, and the rest as far as the changes are predictable, as on a clean trend.
-    predictable = (explained / (end.squares + 1)).clip(0, 1)
-    change = np.einsum("np,npk->nk", end.x, beta) * end.shortfall ** (predictable**2)
+    # that is undone here, and the rest below as far as the changes are predictable.
+    evidence.equations[:, :, p:] *= sums[:, None, 2]
+    series = np.full(p, _PENALTIES.series)
+    series[inputs.first_lead :] = _LEADER_PENALTY
+    fit = nested_fit(evidence, n, _PENALTIES._replace(series=series), Pooling(pooling.pooled))
+    end = _Ends(*np.split(untiled(last, n), range(p, p + 3), 1), *untiled(sums, n).swapaxes(0, 1))
+    predictable = (untiled(fit.explained, n) / (end.squares + 1)).clip(0, 1)
+    change = untiled((last[:, :p, None] * fit.beta).sum(axis=1), n)
+    change = change * end.shortfall ** (predictable**2)
     if samples and len(table := np.concatenate(samples)) >= 20:
         change = _by_model(model, table, end.x, steps)
-    between = np.array([np.interp(np.arange(1, h + 1), steps, row) for row in np.eye(len(steps))])
+    between = np.array([np.interp(np.arange(1, h + 1), steps, row) for row in np.eye(q)])
     spread = _spread(end, predictable, steps)
     return Path(end.base + end.scale * (change @ between), spread @ between)
 
@@ -102,45 +94,63 @@ def _spread(end: _Ends, predictable: np.ndarray, steps: np.ndarray) -> np.ndarra
     return np.sqrt(variance + usual * 0.5 ** ((end.seen - 1) / 2) * (end.seen < 24))
 
 
-def _examples(
+@kernel
+def _follow(
+    y: np.ndarray,
+    trust: np.ndarray,
     origins: Origins,
-    adjusted: Adjusted,
-    rows: slice,
     steps: np.ndarray,
-    m: int,
-    sparsity: np.ndarray,
-) -> _Examples:
-    y, trust = adjusted.y[rows], adjusted.weight[rows]
-    n, length = y.shape
-    change, known = np.zeros((2, n, len(steps), length), np.float32)
-    for place, step in enumerate(steps[steps < length]):
-        change[:, place, :-step], known[:, place, :-step] = y[:, step:], trust[:, step:]
-    change -= origins.base[:, None]
-    change *= known
-    change /= origins.scale[:, None]
-    half_life = np.maximum(max(8, m), origins.seen[:, -1:] / 6)
-    weight = np.exp2(-np.arange(length - 1, -1, -1, dtype=np.float32) / half_life)
-    weight *= (trust > 0) & (origins.seen >= _LEAST_SEEN)
-    evidence = _weighted_sums(known, weight)
-    # One-off spikes are capped, by the usual size of each step's change.
-    usual = 1.25 * _weighted_sums(np.abs(change), weight) / (evidence + 1e-9)
-    cap = (tolerance(_OUTLIER, sparsity) * np.maximum(usual, 1))[..., None]
-    np.minimum(np.maximum(change, -cap, out=change), cap, out=change)
-    return _Examples(origins, change, known, weight, evidence)
+    kept: np.ndarray,
+    limit: np.ndarray,
+    weight: np.ndarray,
+    sums: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    """Put what followed each origin, or 0 if that is unknown, in the last rows of its inputs.
+
+    Also fills each origin's `weight`, the last three of `_Ends` as `sums`, and the latest `errors`.
+    """
+    y, trust, (x, base, scale, seen, _), kept = lanes((y, trust, origins, kept))
+    limit, weight, sums, errors = lanes((limit, weight, sums, errors))
+    length, early = y.shape[1], y.shape[1] - errors.shape[1]
+    for b in range(len(y)):
+        recency, total = 1.0, 0.0
+        for t in range(length - 1, -1, -1):
+            weight[b, t] = recency * (trust[b, t] > 0) * (seen[b, t] >= _LEAST_SEEN)
+            recency, total = recency * kept[b], total + weight[b, t]
+        for k in range(len(steps)):
+            change, known, size, squares = x[b, k - len(steps)], 0.0, 0.0, 0.0
+            for t in range(length):
+                change[t], later = 0.0, t + steps[k]
+                if later < length:
+                    change[t] = (y[b, later] - base[b, t]) * trust[b, later] / scale[b, t]
+                    known += weight[b, t] * trust[b, later]
+                    size += weight[b, t] * abs(change[t])
+            # One-off spikes are capped, by the usual size of this step's change.
+            cap = limit[b] * max(1.25 * size / (known + 1e-9), 1)
+            for t in range(length):
+                change[t] = min(max(change[t], 0 - cap), cap)
+                squares += weight[b, t] * change[t] * change[t]
+                if t >= early:
+                    errors[b, t - early] += change[t]
+            sums[b, 0, k], sums[b, 1, k] = squares, known
+            sums[b, 2, k] = np.sqrt((total + 1) / (known + 1))
+        for t in range(early, length):
+            errors[b, t - early] *= np.sqrt(weight[b, t])
 
 
-def _weighted_sums(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return (values @ weight[..., None])[..., 0]
-
-
-def _sample(examples: _Examples, steps: np.ndarray, blocks: int) -> np.ndarray:
+def _sample(
+    x: np.ndarray, trust: np.ndarray, weight: np.ndarray, steps: np.ndarray, most: float
+) -> np.ndarray:
     """Rows of inputs, step and target. Drawn by weight, as not every regressor takes weights."""
-    chance = (examples.known > 0) * examples.weight[:, None]
-    chance *= min(2.0, _MODEL_ROWS / blocks / (chance.sum() + 1e-9))
+    later = np.minimum(steps[:, None] + np.arange(trust.shape[1]), trust.shape[1])
+    known = np.pad(trust, ((0, 0), (0, 1), (0, 0)))[:, later]
+    chance = (known > 0) * weight[: len(x), None]
+    chance *= min(2.0, most / (chance.sum() + 1e-9))
     drawn = np.random.default_rng(0).random(chance.shape) < chance
-    series, place, period = np.nonzero(drawn)
-    target = examples.change[drawn] / examples.known[drawn]
-    return np.column_stack([examples.origins.x[series, :, period], steps[place], target])
+    tile, place, period, lane = np.nonzero(drawn)
+    target = x[:, -len(steps) :][drawn] / known[drawn]
+    return np.column_stack([x[tile, : -len(steps), period, lane], steps[place], target])
 
 
 def _by_model(model: Any, table: np.ndarray, last: np.ndarray, steps: np.ndarray) -> np.ndarray:

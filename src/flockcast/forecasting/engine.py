@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from flockcast.forecasting.groups import Found, Groups
-from flockcast.forecasting.ingredients import Ingredients, ingredients, own_history
+from flockcast.forecasting.history import History
+from flockcast.forecasting.ingredients import Ingredients, own_history
 from flockcast.forecasting.intake import make_task
 from flockcast.forecasting.intervals import Record, bounds
 from flockcast.forecasting.methods import BUILT_IN, exemplar, seasonal_naive
 from flockcast.forecasting.plan import Plan
-from flockcast.forecasting.pooling import ONE_POOL, Pooling
+from flockcast.forecasting.pooling import ONE_POOL
 from flockcast.forecasting.recipes import RECIPES, Made, blend
+from flockcast.forecasting.shards import Shard, reunited, shards
 from flockcast.forecasting.task import Task
 from flockcast.forecasting.windows import Window, rehearsals
 from flockcast.grouping import Grouping
@@ -21,7 +23,6 @@ from flockcast.runtime import progress
 from flockcast.runtime.blocks import map_blocks, serial_blas
 
 _FEWEST_TO_POOL = 3
-_LARGE_SEARCH = 2000
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def predict(
     with serial_blas:
         found = [Found(ONE_POOL, ONE_POOL, window.rows) for window in windows]
         if groups is not None and plan.uses_groups:
-            found = _find(Groups.of(groups, panel), windows)
+            found = Groups.of(groups, panel).in_windows(windows)
         made = _ingredients(plan, windows, found)
         points, weights = {}, {}
         intervals: dict[str, np.ndarray] = {}
@@ -73,27 +74,26 @@ def predict(
     return Prediction(points, intervals, weights.get("flockcast", {}), tuple(notes))
 
 
-def _find(groups: Groups, windows: list[Window]) -> list[Found]:
-    # A large search spreads its own blocks over the workers; small ones run side by side.
-    if len(windows[0].rows) > _LARGE_SEARCH:
-        return [groups.in_window(window) for window in windows]
-    return list(map_blocks(groups.in_window, windows))
-
-
 def _ingredients(plan: Plan, windows: list[Window], found: list[Found]) -> list[Made]:
     """For each window, the ingredients from every source that the plan's methods draw on."""
     needed = {source for name in plan.methods for source, _ in RECIPES.get(name, ())}
     needed |= {"series"} if "per_series" in plan.methods else set()
     needed |= {"panel"} if plan.level else set()
     sources = [{k: v for k, v in each.sources().items() if k in needed} for each in found]
-    jobs = list(dict.fromkeys((k, p) for k, chosen in enumerate(sources) for p in chosen.values()))
-    work = map_blocks(_make, jobs, [window.task for window in windows], plan.model)
-    done = dict(zip(jobs, progress.track(work, "Forecasting", len(jobs)), strict=True))
+    fits = dict.fromkeys((k, p) for k, chosen in enumerate(sources) for p in chosen.values())
+    kinds = dict.fromkeys((k, p.pooled) for k, p in fits)
+    histories = {(k, pooled): History.of(windows[k].task, pooled=pooled) for k, pooled in kinds}
+    parts = {(k, p): shards(windows[k].task.y.shape, p) for k, p in fits}
+    jobs = [(k, shard) for (k, _), each in parts.items() for shard in each]
+    work = progress.track(map_blocks(_make, jobs, histories, plan.model), "Forecasting", len(jobs))
+    made = iter(list(work))
+    done = {fit: reunited(each, [next(made) for _ in each]) for fit, each in parts.items()}
     return [{name: done[k, p] for name, p in chosen.items()} for k, chosen in enumerate(sources)]
 
 
-def _make(job: tuple[int, Pooling], tasks: list[Task], model: Any) -> Ingredients:
-    return ingredients(tasks[job[0]], job[1], model)
+def _make(job: tuple[int, Shard], histories: dict[Any, History], model: Any) -> Ingredients:
+    window, shard = job
+    return shard.run(histories[window, shard.pooling.pooled], model)
 
 
 def _single(name: str, plan: Plan, task: Task, made: Made, exemplars: np.ndarray) -> np.ndarray:
@@ -127,14 +127,12 @@ def _intervals(
     ]
     point, y = forecasts[0], windows[0].task.y
     least = np.fmin.reduce(y, axis=1, keepdims=True)
-    columns = {}
+    counts, columns = (least == 0) & (y == 1).any(axis=1, keepdims=True), {}
     for level, (lower, upper) in zip(
         levels, bounds(point, made[0]["panel"].spread, records, levels), strict=True
     ):
         # For a count that has been zero, a bound of 0.2 would shut out a likely value.
-        zero = (least >= 0) & (lower < 0) | (least == 0) & (lower < 0.5) & (y == 1).any(axis=1)[
-            :, None
-        ]
+        zero = (least >= 0) & (lower < 0) | counts & (lower < 0.5)
         columns[f"{name}-lo-{level:g}"] = np.minimum(np.where(zero, 0.0, lower), point)
         columns[f"{name}-hi-{level:g}"] = upper
     return columns

@@ -5,43 +5,52 @@ from typing import NamedTuple
 import numpy as np
 
 from flockcast.forecasting.covariates import covariate_factors
-from flockcast.forecasting.history import History
+from flockcast.forecasting.history import History, Tiles
 from flockcast.forecasting.pooling import Pooling
 from flockcast.forecasting.seasons import seasonal_factors
-from flockcast.forecasting.task import Task
+from flockcast.runtime.tiles import untiled, zeros
 
 # The level and its dynamics are read from this many periods, or from 14 seasons if that is more.
 _RECENT = 730
+# Stands for zero, since a mean that decays all the way reaches floats that are slow to work with.
+NOTHING = 1e-9
 
 
 class Adjusted(NamedTuple):
-    """Recent history with the factors divided out, and the factors to put back."""
+    """Tiles of recent history with the factors divided out, and the factors to put back."""
 
-    y: np.ndarray  # (series, periods)
+    y: np.ndarray
     weight: np.ndarray  # 0 where unknown, and small where a small factor magnifies the noise
-    future: np.ndarray  # (series, h)
+    sparsity: np.ndarray
+    future: np.ndarray  # rows (series, h)
 
     @classmethod
-    def of(cls, history: History, factors: np.ndarray, season_length: int) -> "Adjusted":
-        length = history.y.shape[1]
+    def of(cls, tiles: Tiles, factors: np.ndarray, season_length: int) -> "Adjusted":
+        count, length, width = tiles.y.shape
         span = slice(max(0, length - max(_RECENT, 14 * season_length)), length)
-        y = history.y[:, span] / factors[:, span]
-        weight = history.known[:, span] * factors[:, span].clip(0, 1)
-        for row in np.flatnonzero(~weight.any(axis=1)):  # long silent: start from its last values
-            last = np.flatnonzero(history.known[row])[-8:]
-            y[row, 0], weight[row, 0] = history.y[row, last].sum() / factors[row, last].sum(), 1
-        return cls(y, weight, factors[:, length:].copy())
+        y, weight = zeros(2, count, length - span.start)
+        np.add(np.divide(tiles.y[:, span], factors[:, span], out=y), NOTHING, out=y)
+        np.multiply(np.minimum(factors[:, span], 1, out=weight), tiles.known[:, span], out=weight)
+        for row in np.flatnonzero(untiled(weight.max(axis=1), tiles.n) == 0):
+            b, lane = divmod(row, width)  # long silent: start from its last values
+            last = b, np.flatnonzero(tiles.known[b, :, lane])[-8:], lane
+            y[b, 0, lane], weight[b, 0, lane] = tiles.y[last].sum() / factors[last].sum(), 1
+        return cls(y, weight, tiles.sparsity, untiled(factors[:, length:], tiles.n).copy())
 
 
-def fit_factors(task: Task, history: History, pooling: Pooling) -> tuple[np.ndarray, np.ndarray]:
-    """All factors, shaped (series, T + h), and the same without the slowest cycle."""
-    length = history.y.shape[1]
-    factors = np.ones((len(history.y), length + task.h), np.float32)
-    if task.covariates:
-        factors = covariate_factors(task, history, pooling)
-    plainer = factors
-    for cycle in task.cycles:
+def adjust(history: History, pooling: Pooling) -> tuple[Adjusted, Adjusted | None]:
+    """The history without its factors. In one pool, also with the slowest cycle left in."""
+    tiles, m = history.tiles(), history.season_length
+    count, length, width = tiles.y.shape
+    if history.covariates.size:
+        factors = covariate_factors(history, tiles, pooling)
+    else:
+        factors = np.ones((count, length + history.h, width), np.float32)
+    plainer = None
+    for cycle in history.cycles:
         if length > cycle.turn + 3 and (cycle.position[:length] >= 0).any():
             plainer = factors  # first, to free the ones before
-            factors = seasonal_factors(history, plainer, cycle, pooling)
-    return factors, plainer
+            factors = seasonal_factors(tiles, plainer, cycle, pooling)
+    if plainer is None or not pooling.is_one_pool:
+        return Adjusted.of(tiles, factors, m), None
+    return Adjusted.of(tiles, factors, m), Adjusted.of(tiles, plainer, m)

@@ -1,22 +1,27 @@
 """The groups that each window pools within."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.forecasting.filters import local_mean
+from flockcast.forecasting.filters import centred_means
 from flockcast.forecasting.pooling import ALONE, ONE_POOL, Pooling, within
 from flockcast.forecasting.task import Task
 from flockcast.forecasting.windows import Window
-from flockcast.grouping import Grouping, GroupSettings, find_groups
+from flockcast.grouping import Grouping, GroupSettings, Partition, find_groups
 from flockcast.panel import Panel
 from flockcast.preprocess import Preprocessing
+from flockcast.runtime.blocks import map_blocks
+from flockcast.runtime.tiles import tiled, untiled
 from flockcast.similarity import Correlation
 from flockcast.similarity.custom import NotSaved, Table
+from flockcast.solver.streaming import STORED_POINTS
 
+_KINDS = ("group", "shape")
 _SHAPE_PERIODS = 400
 _HALF_SURE = 12
 _BY_SHAPE = GroupSettings(Correlation(), Preprocessing(difference=0))
@@ -74,28 +79,43 @@ class Groups:
             return cls(*found)
         return cls(*found, settings, settings.categories(panel))
 
-    def in_window(self, window: Window) -> Found:
+    def in_windows(self, windows: list[Window]) -> list[Found]:
         """A rehearsal finds its groups afresh, to judge them on data that did not form them."""
-        task, rows, settings = window.task, window.rows, self.settings
-        labels, lags = self.labels[rows], self.lags[rows]
-        exemplars = pd.Index(rows).get_indexer(self.exemplars[rows])
-        if settings is None:
-            given = within(labels).led_by(exemplars, lags)
-            return Found(given, given, exemplars)
+        searches = [] if self.settings is None else list(product(range(len(windows)), _KINDS))[1:]
+        # A large search spreads its own blocks over the workers. Small ones run side by side.
+        small = [each for each in searches if len(windows[each[0]].rows) <= STORED_POINTS]
+        found = dict(zip(small, map_blocks(self._search, small, windows), strict=True))
+        found |= {each: self._search(each, windows) for each in searches if each not in found}
+        return [
+            self._found(window, *(found.get((place, kind)) for kind in _KINDS))
+            for place, window in enumerate(windows)
+        ]
+
+    def _search(self, search: tuple[int, str], windows: list[Window]) -> Partition:
+        assert self.settings is not None
+        (place, kind), settings = search, self.settings
+        task, rows = windows[place].task, windows[place].rows
         categories = None if self.categories is None else self.categories[rows]
-        m = settings.season_length or task.season_length
-        if window.actual is not None:
-            again = find_groups(task.y, settings, m, categories, quick=True)
+        values, m = task.y, settings.season_length or task.season_length
+        if kind == "shape":
+            values = _shapes(task)
+            settings = replace(_BY_SHAPE, n_groups=settings.n_groups, quantile=settings.quantile)
+        return find_groups(values, settings, m, categories, quick=True)
+
+    def _found(self, window: Window, again: Partition | None, shape: Partition | None) -> Found:
+        labels, lags = self.labels[window.rows], self.lags[window.rows]
+        exemplars = pd.Index(window.rows).get_indexer(self.exemplars[window.rows])
+        if again is not None:
             labels, lags = again.labels, again.lags
             exemplars = np.append(again.exemplars, -1)[labels]
+        if shape is None:
+            given = within(labels).led_by(exemplars, lags)
+            return Found(given, given, exemplars)
         # A few points can match the wrong group by chance.
-        known = np.isfinite(task.y).sum(axis=1, keepdims=True, dtype=np.float32)
-        sure = 1 / (1 + (_HALF_SURE / known) ** 4)
+        sure = 1 / (1 + (_HALF_SURE / np.isfinite(window.task.y).sum(axis=1)) ** 4)
         first = second = within(labels, sure).led_by(exemplars, lags)
         if first.labels is not None:
-            by_shape = replace(_BY_SHAPE, n_groups=settings.n_groups, quantile=settings.quantile)
-            labels = find_groups(_shapes(task), by_shape, m, categories, quick=True).labels
-            second = within(labels, sure).led_by(exemplars, lags)
+            second = within(shape.labels, sure).led_by(exemplars, lags)
         return Found(first, second, exemplars)
 
 
@@ -106,5 +126,6 @@ def _shapes(task: Task) -> np.ndarray:
     y = np.where(known, y - np.fmin.reduce(y, axis=1, keepdims=True).clip(None, 0), 0)
     y = (y / (y.max(axis=1, keepdims=True) + 1e-300)).astype(np.float32)
     width = max(task.season_length, 12, y.shape[1] // 8)
-    level = local_mean(y, known.astype(np.float32), width)
+    sold, cover = (centred_means(tiled(each), width) for each in (y, known))
+    level = untiled(sold / (cover + 1e-9), len(y))
     return np.where(known, np.sqrt(y / (level.clip(0) + 1e-9)), np.nan)

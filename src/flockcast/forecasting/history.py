@@ -1,25 +1,35 @@
 """A task made ready for multiplicative models: one scale, no NaN, and closed days set aside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from flockcast.forecasting.closures import closures, panel_closures
 from flockcast.forecasting.cycles import Cycle
-from flockcast.forecasting.filters import centred_mean, other_turns
-from flockcast.forecasting.ridge import joined
 from flockcast.forecasting.task import Task
-from flockcast.runtime.blocks import row_blocks
+from flockcast.runtime.blocks import joined, map_threads, row_blocks
+from flockcast.runtime.tiles import tiled
 
-# A position is closed if its run of zeros had less than this chance of happening anyway.
-_CHANCE = 1e-4
+_BY_SERIES = ("y", "known", "sparsity", "unit", "shift", "floor", "ceiling", "closed", "covariates")
+
+
+class Tiles(NamedTuple):
+    """A history's `n` series as the kernels take them."""
+
+    y: np.ndarray
+    known: np.ndarray
+    sparsity: np.ndarray
+    n: int
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """`y` is float32 (series, T), near 1 in size, and 0 where `known` is 0.
+    """`y` is float32 (series, T), near 1 in size, and 0 where it is not `known`.
 
-    `sparsity` runs from 0 for a series with no zeros to 1 for one with a fifth or more.
-    The other columns, shaped (series, 1), and `closed`, shaped (series, h), undo the preparation.
+    `sparsity` runs from 0 for a series with no zeros to 1 for one with a fifth or more. The columns
+    after it, and `closed`, shaped (series, h), undo the preparation. `covariates` are standardized
+    and shaped (series, count, T + h), and `usual_covariates` is their mean over the whole panel.
     """
 
     y: np.ndarray
@@ -30,13 +40,29 @@ class History:
     floor: np.ndarray
     ceiling: np.ndarray
     closed: np.ndarray
+    covariates: np.ndarray
+    usual_covariates: np.ndarray
+    h: int
+    season_length: int
+    cycles: tuple[Cycle, ...]
 
     @classmethod
     def of(cls, task: Task, *, pooled: bool) -> "History":
         """With `pooled`, a day on which the whole panel stops is closed for every series."""
-        shut = _panel_closures(task) if pooled else np.zeros(task.y.shape[1] + task.h, bool)
-        parts = [_prepare(task.y[rows], task.cycles, shut) for rows in row_blocks(task.y.shape)]
-        return cls(*joined(parts))
+        n, length = task.y.shape
+        shut = panel_closures(task) if pooled else np.zeros(length + task.h, bool)
+        parts: Any = joined(map_threads(_prepare, row_blocks(task.y.shape), task, shut))
+        covariates = np.empty((n, len(task.covariates), length + task.h), np.float32)
+        for place, values in enumerate(task.covariates):
+            _standardize(values, parts[1], pooled, covariates[:, place])
+        rest: Any = covariates, covariates.mean(axis=0), task.h, task.season_length, task.cycles
+        return cls(*parts, *rest)
+
+    def take(self, rows: np.ndarray | slice) -> "History":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_SERIES})
+
+    def tiles(self) -> Tiles:
+        return Tiles(tiled(self.y), tiled(self.known), tiled(self.sparsity), len(self.y))
 
     def restore(self, ahead: np.ndarray) -> np.ndarray:
         """Forecasts of `y`, shaped (series, h), in the units of the data."""
@@ -50,10 +76,10 @@ def tolerance(limit: float, sparsity: np.ndarray) -> np.ndarray:
     return limit * (1 + 10 * sparsity)
 
 
-def _prepare(y: np.ndarray, cycles: tuple[Cycle, ...], shut: np.ndarray) -> tuple[np.ndarray, ...]:
-    length, known = y.shape[1], np.isfinite(y)
-    y = np.where(known, y, 0.0)
-    closed = _closures(y != 0, known, cycles, shut)
+def _prepare(rows: slice, task: Task, shut: np.ndarray) -> tuple[np.ndarray, ...]:
+    length, known = task.y.shape[1], np.isfinite(task.y[rows])
+    y = np.where(known, task.y[rows], 0.0)
+    closed = closures(y != 0, known, task.cycles, shut)
     known &= ~closed[:, :length] | ~(known & ~closed[:, :length]).any(axis=1, keepdims=True)
     y *= known
     count = known.sum(axis=1, keepdims=True)
@@ -68,46 +94,26 @@ def _prepare(y: np.ndarray, cycles: tuple[Cycle, ...], shut: np.ndarray) -> tupl
     y += shift * known
     unit = np.abs(y).sum(axis=1, keepdims=True) / count
     y /= np.where(unit > 0, unit, 1)
-    floats = (values.astype(np.float32) for values in (y, known, np.minimum(5 * zeros, 1)))
-    return *floats, unit, shift, floor, np.where(constant, most, np.inf), closed[:, length:]
+    prepared = y.astype(np.float32), known, np.minimum(5 * zeros[:, 0], 1)
+    return *prepared, unit, shift, floor, np.where(constant, most, np.inf), closed[:, length:]
 
 
-def _closures(
-    sold: np.ndarray, known: np.ndarray, cycles: tuple[Cycle, ...], shut: np.ndarray
-) -> np.ndarray:
-    """`shut`, and for each series the periods whose position in a cycle has never seen a sale."""
-    length, closed = sold.shape[1], np.tile(shut, (len(sold), 1))
-    for cycle in cycles:
-        if not cycle.closes_after or length < cycle.turn:
-            continue
-        usable = known & ~closed[:, :length]
-        idle = (usable & ~sold).sum(axis=1, keepdims=True) + 1
-        if idle.max() == 1:
-            break
-        needed = np.log(_CHANCE) / np.log(idle / (usable.sum(axis=1, keepdims=True) + 2))
-        seen, sales = (
-            other_turns(flags.astype(np.float32), cycle.position, 1.0, True)
-            for flags in (usable, usable & sold)
-        )
-        found = (sales == 0) & (seen >= np.maximum(needed, cycle.closes_after))
-        found[:, :length] &= ~sold
-        closed |= found
-    return closed
+def _standardize(values: np.ndarray, known: np.ndarray, pooled: bool, out: np.ndarray) -> None:
+    """Centre on each series' history, at unit spread. Always-positive ones are logged first."""
+    length = known.shape[1]
+    least = values[:, :length].min(axis=1, keepdims=True)
+    # A series that never had the covariate holds zeros, which say nothing about its kind.
+    absent = ~values[:, :length].any(axis=1, keepdims=True)
+    positive = (least > 0) & bool(not pooled or ((least > 0) | absent).all())
 
+    def centre(rows: slice) -> np.ndarray:
+        share = known[rows] / known[rows].sum(axis=1, keepdims=True, dtype=np.float32)
+        own = values[rows].copy()
+        np.log(np.maximum(own, least[rows] / 4), out=own, where=positive[rows])
+        own -= own[:, :1].copy()  # exactly 0 if it never varies
+        out[rows] = own = own - np.einsum("nt,nt->n", own[:, :length], share)[:, None]
+        return np.einsum("nt,nt->n", np.square(own[:, :length]), share)
 
-def _panel_closures(task: Task) -> np.ndarray:
-    """Periods in which next to nothing sold, and those to come that repeat them."""
-    length = task.y.shape[1]
-    shut = np.zeros(length + task.h, bool)
-    if not any(cycle.closes_after for cycle in task.cycles):
-        return shut
-    known = np.isfinite(task.y).sum(axis=0)[None]
-    selling = known - (task.y == 0).sum(axis=0)
-    width = 4 * max(task.season_length, 7)
-    sums = [centred_mean(counts.astype(np.float32), width) for counts in (selling, known)]
-    usual = known * sums[0] / (sums[1] + 1e-9)
-    telling = usual >= 10  # among a few slow sellers, a day with no sale is only chance
-    stopped = telling & (selling <= 0.05 * usual)
-    shut = _closures(~stopped, telling, task.cycles, shut)[0]
-    shut[:length] = stopped[0]
-    return shut
+    variance = np.concatenate(list(map_threads(centre, row_blocks(values.shape))))
+    spread = np.sqrt(variance.mean(keepdims=True) if pooled else variance)[:, None]
+    out *= np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-12)

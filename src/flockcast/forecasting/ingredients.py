@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flockcast.forecasting.dynamics import direct
-from flockcast.forecasting.factors import Adjusted, fit_factors
+from flockcast.forecasting.factors import adjust
 from flockcast.forecasting.history import History
 from flockcast.forecasting.pooling import Pooling
 from flockcast.forecasting.smoothing import holt_winters, theta, trend_share
-from flockcast.forecasting.task import Task
+from flockcast.runtime.tiles import untiled
 
 
 class Ingredients(NamedTuple):
@@ -19,26 +19,23 @@ class Ingredients(NamedTuple):
     spread: np.ndarray
 
 
-def ingredients(task: Task, pooling: Pooling, model: Any = None) -> Ingredients:
+def ingredients(history: History, pooling: Pooling, model: Any = None) -> Ingredients:
     """Regression, Theta and damped smoothing, all between the same seasons and covariates.
 
     One pool also gives a regression without the slowest cycle, in case that is only noise.
     """
-    history, m = History.of(task, pooled=pooling.pooled), task.season_length
-    factors, plainer = fit_factors(task, history, pooling)
-    y, weight, future = adjusted = Adjusted.of(history, factors, m)
-    path = direct(adjusted, history.sparsity, m, pooling, model if pooling.pooled else None)
+    (adjusted, plain), m, h = adjust(history, pooling), history.season_length, history.h
+    y, weight, _, future = adjusted
+    path = direct(adjusted, m, pooling, model if pooling.pooled else None)
     forecasts = {
         "regression": path.mean * future,
-        "theta": theta(y, weight, task.h, share=trend_share(y, weight)) * future,
-        "damped": holt_winters(y, weight, task.h) * future,
+        "theta": untiled(theta(y, weight, h, share=trend_share(y, weight)), len(future)) * future,
+        "damped": untiled(holt_winters(y, weight, h), len(future)) * future,
     }
     if pooling.is_one_pool:
         forecasts["unseasonal"] = forecasts["regression"]
-        if plainer is not factors:
-            plain = Adjusted.of(history, plainer, m)
-            level = direct(plain, history.sparsity, m, pooling, model).mean
-            forecasts["unseasonal"] = level * plain.future
+    if plain is not None:
+        forecasts["unseasonal"] = direct(plain, m, pooling, model).mean * plain.future
     # Counts' errors grow more slowly than their level.
     spread = path.spread * future**0.75 * history.unit * ~history.closed
     return Ingredients({name: history.restore(ahead) for name, ahead in forecasts.items()}, spread)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from flockcast.forecasting.cycles import calendar_cycles
-from flockcast.forecasting.filters import carry_known
 from flockcast.forecasting.holidays import holiday_names
 from flockcast.forecasting.plan import Plan
 from flockcast.forecasting.task import Task, latest
 from flockcast.panel import Panel
 from flockcast.runtime import memory
 from flockcast.runtime.blocks import row_blocks
+from flockcast.runtime.jit import kernel
 from flockcast.runtime.wording import count, some
 
 _LONGEST_HISTORY = 1130  # three years of days
@@ -54,3 +54,18 @@ def _has_slip(y: np.ndarray) -> np.ndarray:
     size = np.abs(y)
     large = size > np.fmax.reduce(size, axis=1, keepdims=True) / _SLIP
     return (large.sum(axis=1) == 1) & ((size > 0).sum(axis=1) >= _FEWEST_TO_JUDGE)
+
+
+@kernel
+def carry_known(x: np.ndarray, history: int) -> None:
+    """Fill each NaN in place from the value before, or else from the history's first, or with 0."""
+    for i in range(len(x)):
+        value = 0.0
+        for t in range(history):
+            if np.isfinite(x[i, t]):
+                value = x[i, t]
+                break
+        for t in range(x.shape[1]):
+            if np.isfinite(x[i, t]):
+                value = x[i, t]
+            x[i, t] = value

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flockcast.forecasting.ridge import joined
+from flockcast.runtime.blocks import joined
 
 _BIN_ERRORS = 400  # errors that a band of steps or a class of series should have to itself
 _OWN_ERRORS = 150  # errors at which a series' own record counts as much as the pool's

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError
-from flockcast.forecasting.factors import Adjusted, fit_factors
+from flockcast.forecasting.factors import adjust
 from flockcast.forecasting.history import History
 from flockcast.forecasting.ingredients import ingredients, own_history
 from flockcast.forecasting.pooling import ALONE
 from flockcast.forecasting.smoothing import DAMPED, SEASONAL, holt_winters, theta, tsb
 from flockcast.forecasting.task import Task, latest
+from flockcast.runtime.tiles import untiled
 
 # statsmodels keeps a state for each position of a season, which is too slow for long ones.
 _LONGEST_STATE = 24
@@ -66,15 +67,14 @@ def exemplar(task: Task, exemplars: np.ndarray) -> np.ndarray:
         np.where(scalable, exemplars, np.arange(len(ahead))), return_inverse=True
     )
     ratio = np.divide(ours, theirs, out=np.ones(len(ahead)), where=scalable)
-    return own_history(ingredients(task.take(sources), ALONE)).take(place, axis=0) * ratio[:, None]
+    made = ingredients(History.of(task.take(sources), pooled=False), ALONE)
+    return own_history(made)[place] * ratio[:, None]
 
 
 def _between_own_factors(smooth: Callable[..., np.ndarray], task: Task) -> np.ndarray:
     history = History.of(task, pooled=False)
-    y, weight, future = Adjusted.of(
-        history, fit_factors(task, history, ALONE)[0], task.season_length
-    )
-    return history.restore(smooth(y, weight, task.h) * future)
+    y, weight, _, future = adjust(history, ALONE)[0]
+    return history.restore(untiled(smooth(y, weight, task.h), len(future)) * future)
 
 
 def _ets(task: Task) -> np.ndarray:

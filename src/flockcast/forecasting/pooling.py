@@ -11,7 +11,7 @@ class Pooling:
 
     Attributes:
         labels: 0..K-1 for each series.
-        sure: From 0 to 1, how surely each series belongs to its group, shaped (series, 1).
+        sure: From 0 to 1, how surely each series belongs to its group.
         leaders: For each series, the row of the series that runs ahead of it.
         lags: By how many steps, or 0 if none does.
     """

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from flockcast.forecasting.cycles import Cycle
-from flockcast.forecasting.filters import centred_mean
-from flockcast.forecasting.history import History
-from flockcast.runtime.blocks import row_blocks
+from flockcast.forecasting.filters import Turns, centred_mean, other_turns
+from flockcast.forecasting.history import Tiles
+from flockcast.runtime.jit import kernel
+from flockcast.runtime.lanes import lanes
+from flockcast.runtime.tiles import untiled, zeros
 
 # The variance of a season that needs no evidence to be believed: swings of about 40%.
 PLAUSIBLE = 0.15
@@ -15,7 +17,7 @@ _TINY = 1e-13
 
 
 class Ratios(NamedTuple):
-    """Ratios less 1 and their weights, shaped (series, T), then variances shaped (series, 1)."""
+    """Tiles of ratios less 1 and of their weights, then variances, one for each series."""
 
     ratio: np.ndarray
     weight: np.ndarray
@@ -24,10 +26,13 @@ class Ratios(NamedTuple):
     signal: np.ndarray  # the most that the season's own is likely to be
     recency: np.ndarray  # (T,), and 0 outside the cycle
 
+    def take(self, block: slice) -> "Ratios":
+        return Ratios._make([*(each[block] for each in self[:-1]), self.recency])
+
     @classmethod
     def of(
         cls,
-        history: History,
+        tiles: Tiles,
         earlier: np.ndarray,
         season: np.ndarray,
         cycle: Cycle,
@@ -35,42 +40,84 @@ class Ratios(NamedTuple):
         before: "Ratios | None",
     ) -> "Ratios":
         """Ratios net of `earlier` factors, to a level that is also net of `season`."""
-        n, length = history.y.shape
+        count, length, _ = tiles.y.shape
         half_life = max(cycle.width / (1 - cycle.decay), 60) if cycle.turn else length
         recency = np.exp2(-np.arange(length, 0, -1, dtype=np.float32) / half_life)
         recency *= cycle.position[:length] >= 0
         # A later round writes over the earlier one's arrays, which are large.
-        ratio, weight = np.empty((2, n, length), np.float32) if before is None else before[:2]
-        squares, counts, echoes = np.empty((3, n, 1), np.float32)
-        for rows in row_blocks(ratio.shape):
-            y, known = history.y[rows], history.known[rows]
-            given, fitted = earlier[rows, :length], season[rows, :length]
-            exposure = centred_mean(known * given * fitted, cycle.width) + 1e-9
-            level = centred_mean(y, cycle.width) / exposure
-            # A ratio says little where few periods set the level, or where little was expected.
-            trust = known * (1.5 * centred_mean(known, cycle.width)).clip(0, 1)
-            trust *= (2 * level).clip(0, 1) * given.clip(0, 1)
-            ratio[rows], weight[rows] = y / (level.clip(1e-6) * given) - 1, trust
-            trust *= recency
-            left = ratio[rows] + 1 - fitted
-            squares[rows, 0] = np.einsum("nt,nt,nt->n", trust, left, left)
-            counts[rows, 0] = trust.sum(axis=1)
-            if before is None:
-                echoes[rows, 0] = _echo(ratio[rows], trust, cycle)
+        ratio, weight = zeros(2, count, length) if before is None else before[:2]
+        squares, counts, echoes = sums = zeros(3, count)
+        work = zeros(4, length)
+        _measure(*tiles[:2], earlier, season, cycle.width, recency, work, ratio, weight, sums)
         if before is not None:
             noise = (squares + before.noise) / (counts + 1) + _TINY
             return cls(ratio, weight, before.variance, noise, before.signal, recency)
+        _echo(ratio, weight, recency, Turns.of(cycle.position), cycle.decay, work, echoes)
         # A few values can agree by chance, so a short series starts from the panel's variance.
-        usual = np.median(squares / (counts + 1e-3))
+        usual = np.median(untiled(squares / (counts + 1e-3), tiles.n))
         borrowed = 2 * pooled / (1 + counts / 4)
         variance = (squares + borrowed * usual) / (counts + borrowed + 1e-3) + _TINY
         signal = np.minimum(variance, np.maximum(echoes, PLAUSIBLE))
         return cls(ratio, weight, variance, variance, signal, recency)
 
 
-def _echo(ratio: np.ndarray, weight: np.ndarray, cycle: Cycle) -> np.ndarray:
+@kernel
+def _measure(
+    y: np.ndarray,
+    known: np.ndarray,
+    earlier: np.ndarray,
+    season: np.ndarray,
+    width: int,
+    recency: np.ndarray,
+    work: np.ndarray,
+    ratio: np.ndarray,
+    weight: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Fill `ratio` and `weight`, and `sums` with the weighted squares left and their weight."""
+    y, known, earlier, season = lanes((y, known, earlier, season))
+    work, ratio, weight, sums = lanes((work, ratio, weight, sums))
+    expected, exposure, sold, cover = work[0], work[1], work[2], work[3]
+    for b in range(len(y)):
+        for t in range(len(recency)):
+            expected[t] = known[b, t] * earlier[b, t] * season[b, t]
+        centred_mean(expected, width, exposure)
+        centred_mean(y[b], width, sold)
+        centred_mean(known[b], width, cover)
+        squares = count = 0.0
+        for t in range(len(recency)):
+            level = sold[t] / (exposure[t] + 1e-9)
+            # A ratio says little where few periods set the level, or where little was expected.
+            trust = known[b, t] * min(1.5 * cover[t], 1) * min(max(2 * level, 0), 1)
+            weight[b, t] = trust * min(earlier[b, t], 1)
+            ratio[b, t] = y[b, t] / (max(level, 1e-6) * earlier[b, t]) - 1
+            left, recent = ratio[b, t] + 1 - season[b, t], weight[b, t] * recency[t]
+            squares, count = squares + recent * left * left, count + recent
+        sums[0, b], sums[1, b] = squares, count
+
+
+@kernel
+def _echo(
+    ratio: np.ndarray,
+    weight: np.ndarray,
+    recency: np.ndarray,
+    turns: Turns,
+    decay: float,
+    work: np.ndarray,
+    echoes: np.ndarray,
+) -> None:
     """The covariance of ratios with those of other turns, less twice its standard error."""
-    weighted = weight * ratio
-    products = weighted * cycle.others(weighted)[:, : ratio.shape[1]]
-    pairs = np.einsum("nt,nt->n", weight, cycle.others(weight)[:, : ratio.shape[1]]) + 1e-6
-    return (products.sum(axis=1) - 2 * np.sqrt(np.einsum("nt,nt->n", products, products))) / pairs
+    ratio, weight, turns, work, echoes = lanes((ratio, weight, turns, work, echoes))
+    recent, weighted, other_weight, other_total = work[0], work[1], work[2], work[3]
+    for b in range(len(ratio)):
+        for t in range(len(recency)):
+            recent[t] = weight[b, t] * recency[t]
+            weighted[t] = recent[t] * ratio[b, t]
+        other_turns(recent, turns, decay, np.bool_(True), other_weight)
+        other_turns(weighted, turns, decay, np.bool_(True), other_total)
+        total = squares = pairs = 0.0
+        for t in range(len(recency)):
+            product = weighted[t] * other_total[t]
+            total, squares = total + product, squares + product * product
+            pairs += recent[t] * other_weight[t]
+        echoes[b] = (total - 2 * np.sqrt(squares)) / (pairs + 1e-6)

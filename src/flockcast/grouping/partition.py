@@ -83,7 +83,7 @@ def find_groups(
     """Group the rows of `values` (n, T), within `categories` (n,) if given.
 
     A count that cannot be had becomes the nearest that can. Pins and bars name ids, so they play
-    no part here. `quick` skips the bound and the restarts.
+    no part here. `quick` finds the groups by local search alone, with no bound.
     """
     problem = Problem.of(values, settings, season_length, categories)
     return Partition.of(problem, choose(problem, settings, quick=quick))
@@ -108,10 +108,10 @@ def choose_with(solver: Solver, settings: GroupSettings, *, quick: bool = False)
     problem, min_size = solver.problem, settings.min_size
     if settings.n_groups is not None:
         fewest, most = problem.count_limits(min_size)
-        choice = solver.solve(n_groups=max(fewest, min(settings.n_groups, most)), bound=not quick)
+        choice = solver.solve(n_groups=max(fewest, min(settings.n_groups, most)), quick=quick)
         return choice if min_size == 1 else _without_small(choice, solver, min_size)
     preference = _preference(settings, solver.quantile)
-    choice = solver.solve(preference=preference, bound=not quick)
+    choice = solver.solve(preference=preference, quick=quick)
     if min_size == 1:
         return choice
     choice = rebalance(problem, merge_small(problem, choice, min_size), min_size, keep_count=False)

@@ -1,12 +1,13 @@
 """Put a problem to the solver, as often as needed, from one set of neighbour lists."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from flockcast.grouping.problem import Problem
-from flockcast.solver import Neighbours, affinity_propagation
+from flockcast.solver import Neighbours, affinity_propagation, local_search
 from flockcast.solver.quantiles import table_quantile
 from flockcast.solver.tables import Subset
 
@@ -77,11 +78,12 @@ class Solver:
         weights: np.ndarray | None = None,
         charges: np.ndarray | None = None,
         bound: bool = True,
+        quick: bool = False,
     ) -> Choice:
         """The best groups at a count or a preference. `barred` replaces the problem's bars.
 
         With `weights` (m,), the aim is the weighted coverage, in which exemplars count too.
-        `charges` (m,) are taken off each series' worth as an exemplar.
+        `charges` (m,) are taken off each series' worth as an exemplar. `quick` passes no messages.
         """
         problem, points, point_of = self.problem, self.points, self.point_of
         allowed = np.delete(np.arange(len(problem)), problem.barred if barred is None else barred)
@@ -102,21 +104,20 @@ class Solver:
         discounts = max(preference or 0.0, 0.0) * problem.gap_shares[points]
         if discounts.any():
             worth = worth - discounts
-        found = affinity_propagation(
+        search = local_search if quick else partial(affinity_propagation, bound=bound, warn=False)
+        found = search(
             self.neighbours,
             preference=worth,
             n_groups=n_groups,
             pinned=point_of[problem.pinned],
             barred=np.bincount(point_of[allowed], minlength=len(points)) == 0,
             weights=totals,
-            bound=bound,
-            warn=False,
         )
         similarity = np.where(np.isnan(found.similarity), own, found.similarity)[point_of]
         # Results count every exemplar at the full preference, so the bound does too.
         limit = found.upper_bound and found.upper_bound + float(discounts[found.exemplars].sum())
-        search = Search(preference, bool(found.converged), int(found.n_iter), limit)
-        return Choice(points[found.exemplars], found.labels[point_of], similarity, search)
+        outcome = Search(preference, bool(found.converged), int(found.n_iter), limit)
+        return Choice(points[found.exemplars], found.labels[point_of], similarity, outcome)
 
 
 def _twins(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from flockcast.runtime.checks import whole_number
@@ -38,10 +39,13 @@ def row_blocks(shape: tuple[int, ...], cells: int = 2**17) -> list[slice]:
     return spans(shape[0], max(1, cells // max(1, shape[1])))
 
 
+def joined(blocks: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    """Each array of the blocks' tuples, end to end."""
+    return [np.concatenate(column) for column in zip(*blocks, strict=True)]
+
+
 @cache
 def _blas() -> ThreadpoolController:
-    import numpy  # noqa: F401  (the controller sees only libraries that are already loaded)
-
     return ThreadpoolController().select(user_api="blas")
 
 

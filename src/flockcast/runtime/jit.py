@@ -1,10 +1,13 @@
 """The one way that kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.dispatcher import Dispatcher
 
 # Lets sums vectorize. Plain fastmath would also make isnan and isinf false.
 REORDER = {"reassoc", "contract", "nsz"}
@@ -16,6 +19,27 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return partial(kernel, **options)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     try:
+        function.__qualname__ += f"_{_sources(function):08x}"
         return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable, as in a read-only install
+    except (RuntimeError, OSError):  # as in a read-only or zipped install
         return numba.njit(**options)(function)
+
+
+def _sources(function: Callable[..., Any]) -> int:
+    """A digest of the function's file, of `lanes`, and of the kernels that the file imports.
+
+    numba watches only a kernel's own file. It names its cache after the kernel, so with this in
+    the name an edit to a callee elsewhere cannot leave old code in use.
+    """
+    imported = [
+        value.py_func.__qualname__
+        for value in function.__globals__.values()
+        if isinstance(value, Dispatcher) and value.__module__ != function.__module__
+    ]
+    files = Path(function.__code__.co_filename), Path(__file__).with_name("lanes.py")
+    return zlib.crc32(repr([*map(_digest, files), *imported]).encode())
+
+
+@cache
+def _digest(file: Path) -> int:
+    return zlib.crc32(file.read_bytes())

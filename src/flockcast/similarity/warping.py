@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from flockcast.runtime.checks import whole_number
+from flockcast.runtime.lanes import WIDTH
+from flockcast.runtime.tiles import tiled, zeros
 from flockcast.similarity.cropping import at_full_length, backwards, complete, pair_lengths
-from flockcast.similarity.lanes import WIDTH
 from flockcast.similarity.measure import Similarity
-from flockcast.similarity.packing import close_gaps, known_counts, lane_buffer, pack
+from flockcast.similarity.packing import close_gaps, known_counts
 from flockcast.similarity.source import Index
 from flockcast.similarity.tables import as_series, fill_tiles, new_tables, runs
 from flockcast.similarity.warping_kernels import ROWS, keogh_bounds, warp_blocks, warp_picks
@@ -24,8 +25,8 @@ _FLOAT32_TRUST = 2.0**-24 / 1e-5
 def _scratch(series: np.ndarray, radius: int) -> tuple[int, np.ndarray, np.ndarray]:
     """The last arguments of both kernels: the radius, a row of costs, and the band's walls."""
     length = series.shape[1]
-    walls = lane_buffer(2 * (radius + length + ROWS), series.dtype)
-    return radius, lane_buffer(length + 1, series.dtype), walls
+    walls = zeros(2 * (radius + length + ROWS), dtype=series.dtype)
+    return radius, zeros(length + 1, dtype=series.dtype), walls
 
 
 def _all_costs(
@@ -38,8 +39,8 @@ def _all_costs(
         order = np.argsort(lengths)
         return _all_costs(members, exemplars[order], radius)[:, np.argsort(order)]
     out = np.full((len(members), len(exemplars)), np.inf, members.dtype)
-    scratch = _scratch(members, radius)
-    warp_blocks(members, known_counts(members), pack(exemplars), lengths, triangle, *scratch, out)
+    blocks, scratch = tiled(exemplars, members.dtype), _scratch(members, radius)
+    warp_blocks(members, known_counts(members), blocks, lengths, triangle, *scratch, out)
     return out
 
 
@@ -49,7 +50,7 @@ def _some_costs(
     """As `_all_costs`, with each entry's exemplar cut to `lengths`. Infinite where that is 0."""
     order = np.argsort(known_counts(exemplars))
     out = np.full(lengths.shape, np.inf, members.dtype)
-    block = lane_buffer(members.shape[1], members.dtype)
+    block = zeros(members.shape[1], dtype=members.dtype)
     others = exemplars[order], np.ascontiguousarray(lengths[:, order], np.int32)
     warp_picks(members, known_counts(members), *others, block, *_scratch(members, radius), out)
     return out[:, np.argsort(order)]
@@ -90,11 +91,12 @@ def _may_reach(
     members: np.ndarray, exemplars: np.ndarray, radius: int, floor: np.ndarray
 ) -> np.ndarray:
     """False for each pair of records that LB_Keogh puts below its floor."""
-    blocks = pack(exemplars["values"])
-    bounds = np.empty((len(members), len(blocks) * WIDTH), np.float32)
+    blocks = tiled(exemplars["values"])
+    bounds = zeros(len(members), len(blocks))
     keogh_bounds(*_envelope(members["values"], radius), blocks, bounds)
     # The margin covers rounding. Gaps widen the band, so the bound does not hold with them.
-    beyond = bounds[:, : len(exemplars)] > 1.001 * np.square(floor, dtype=np.float64)
+    bounds = bounds.reshape(len(members), -1)[:, : len(exemplars)]
+    beyond = bounds > 1.001 * np.square(floor, dtype=np.float64)
     return ~(beyond & complete(members)[:, None] & complete(exemplars))
 
 

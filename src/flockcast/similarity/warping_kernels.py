@@ -6,9 +6,10 @@ All costs here are squared distances.
 """
 
 import numpy as np
+from numpy import uint64
 
 from flockcast.runtime.jit import kernel
-from flockcast.similarity.lanes import WIDTH, add_excess, cell, larger, load, splat, store
+from flockcast.runtime.lanes import WIDTH, lanes, least, repeat
 
 Array = np.ndarray
 
@@ -27,7 +28,7 @@ def _build_walls(n: int, lengths: Array, radius: int, walls: Array) -> tuple[int
         shortest, longest = min(shortest, m), max(longest, m)
     low, high = -radius - max(0, n - shortest), radius + max(0, longest - n)
     for offset in range(low - ROWS, high + ROWS):
-        store(walls, ROWS + offset - low, splat(walls, 0.0 if low <= offset <= high else np.inf))
+        lanes(walls)[ROWS + offset - low] = 0.0 if low <= offset <= high else np.inf
     if shortest < longest:
         for lane in range(len(lengths)):
             for offset in range(low, -radius - max(0, n - lengths[lane])):
@@ -37,26 +38,32 @@ def _build_walls(n: int, lengths: Array, radius: int, walls: Array) -> tuple[int
     return low, high, -radius - max(0, n - longest), radius + max(0, shortest - n)
 
 
+@kernel(forceinline=True)
+def _cell(x: float, y: float, a: float, b: float, c: float) -> float:
+    return (x - y) * (x - y) + min(least(a, b), c)
+
+
 @kernel
 def _warp(x: Array, block: Array, lengths: Array, radius: int, costs: Array, walls: Array) -> None:
     """Leave in `costs[m, lane]` the cost of `x` against that lane of `block`, of length m."""
     n, longest = len(x), 0
     low, high, inner_low, inner_high = _build_walls(n, lengths, radius, walls)
-    zero, never = splat(block, 0.0), splat(block, np.inf)
+    block, costs, walls = lanes((block, costs, walls))
+    zero, never = repeat(0.0, block), repeat(np.inf, block)
     for m in lengths:
         longest = max(longest, m)
     for j in range(longest + 1):
-        store(costs, j, never)
+        costs[uint64(j)] = never
 
     # The first pass may start above the table, so that the last ends on its last row.
     for i in range((n - 1) % ROWS + 1 - ROWS, n, ROWS):
-        x0 = splat(block, x[i]) if i >= 0 else never
-        x1 = splat(block, x[i + 1]) if i >= -1 else never
-        x2 = splat(block, x[i + 2]) if i >= -2 else never
-        x3 = splat(block, x[i + 3])
+        x0 = repeat(x[i], block) if i >= 0 else never
+        x1 = repeat(x[i + 1], block) if i >= -1 else never
+        x2 = repeat(x[i + 2], block) if i >= -2 else never
+        x3 = repeat(x[i + 3], block)
         # c0 to c3 hold the previous column. Every path starts from a zero at (-1, -1).
         start = max(0, i + low)
-        corner = zero if i == 0 else load(costs, start)
+        corner = zero if i == 0 else costs[uint64(start)]
         c0 = zero if i == -1 else never
         c1 = zero if i == -2 else never
         c2 = zero if i == -3 else never
@@ -67,21 +74,21 @@ def _warp(x: Array, block: Array, lengths: Array, radius: int, costs: Array, wal
             # Most columns meet no wall. They get a loop of their own, which stays in registers.
             if clear_from <= j < clear_to:
                 while j < clear_to:
-                    y, above = load(block, j), load(costs, j + 1)
-                    d0 = cell(x0, y, corner, above, c0)
-                    d1 = cell(x1, y, c0, c1, d0)
-                    d2 = cell(x2, y, c1, c2, d1)
-                    d3 = cell(x3, y, c2, c3, d2)
+                    y, above = block[uint64(j)], costs[uint64(j + 1)]
+                    d0 = _cell(x0, y, corner, above, c0)
+                    d1 = _cell(x1, y, c0, c1, d0)
+                    d2 = _cell(x2, y, c1, c2, d1)
+                    d3 = _cell(x3, y, c2, c3, d2)
                     corner, c0, c1, c2, c3, j = above, d0, d1, d2, d3, j + 1
-                    store(costs, j, d3)
+                    costs[uint64(j)] = d3
             else:
-                y, above, at = load(block, j), load(costs, j + 1), ROWS + j - i - low
-                d0 = larger(cell(x0, y, corner, above, c0), load(walls, at))
-                d1 = larger(cell(x1, y, c0, c1, d0), load(walls, at - 1))
-                d2 = larger(cell(x2, y, c1, c2, d1), load(walls, at - 2))
-                d3 = larger(cell(x3, y, c2, c3, d2), load(walls, at - 3))
+                y, above, at = block[uint64(j)], costs[uint64(j + 1)], ROWS + j - i - low
+                d0 = max(_cell(x0, y, corner, above, c0), walls[uint64(at)])
+                d1 = max(_cell(x1, y, c0, c1, d0), walls[uint64(at - 1)])
+                d2 = max(_cell(x2, y, c1, c2, d1), walls[uint64(at - 2)])
+                d3 = max(_cell(x3, y, c2, c3, d2), walls[uint64(at - 3)])
                 corner, c0, c1, c2, c3, j = above, d0, d1, d2, d3, j + 1
-                store(costs, j, d3)
+                costs[uint64(j)] = d3
 
 
 @kernel
@@ -134,7 +141,7 @@ def warp_picks(
                 break
             for lane in range(count):
                 for t in range(ends[lane]):
-                    block[t, lane] = others[np.uint64(picks[lane]), t]
+                    block[t, lane] = others[uint64(picks[lane]), t]
             _warp(series[i, : lengths[i]], block, ends[:count], radius, costs, walls)
             for lane in range(count):
                 out[i, picks[lane]] = costs[ends[lane], lane]
@@ -143,11 +150,11 @@ def warp_picks(
 @kernel
 def keogh_bounds(lower: Array, upper: Array, blocks: Array, out: Array) -> None:
     """LB_Keogh: fill `out` (rows, blocks, WIDTH) with each lane's cost outside a row's envelope."""
+    blocks, out = lanes((blocks, out))
     for b in range(len(blocks)):
-        block = blocks[b]
         for i in range(len(lower)):
-            total = splat(block, 0.0)
+            total = 0.0
             for t in range(lower.shape[1]):
-                low, high = splat(block, lower[i, t]), splat(block, upper[i, t])
-                total = add_excess(total, load(block, t), low, high)
-            store(out, i * len(blocks) + b, total)
+                excess = blocks[b, t] - min(max(blocks[b, t], lower[i, t]), upper[i, t])
+                total += excess * excess
+            out[i, b] = total

@@ -2,7 +2,15 @@
 
 from flockcast.solver.facility import Siting, facility_location
 from flockcast.solver.neighbours import Neighbours
+from flockcast.solver.quick import local_search
 from flockcast.solver.solution import Solution
 from flockcast.solver.solve import affinity_propagation
 
-__all__ = ["Neighbours", "Siting", "Solution", "affinity_propagation", "facility_location"]
+__all__ = [
+    "Neighbours",
+    "Siting",
+    "Solution",
+    "affinity_propagation",
+    "facility_location",
+    "local_search",
+]

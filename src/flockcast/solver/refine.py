@@ -40,10 +40,10 @@ def with_loners(problem: Problem, chosen: np.ndarray) -> np.ndarray:
     return chosen | (problem.weight * similarity < problem.preference) & ~problem.barred
 
 
-def polished(problem: Problem, chosen: np.ndarray) -> tuple[Graph, Standing]:
+def polished(problem: Problem, chosen: np.ndarray, rounds: int = ROUNDS) -> tuple[Graph, Standing]:
     """A local optimum, with the graph in which it was found."""
     reached = -np.inf
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         graph = graph_around(problem, chosen)
         start = resize(graph, chosen, problem.count) if problem.count else chosen
         standing, _ = improve(graph, start, problem.count > 0, problem.tolerance)

@@ -27,11 +27,11 @@ def votes_for_count(problem: Problem, schedule: Schedule) -> Votes:
     """About `problem.count` exemplars, from messages at a preference that suits that count."""
     size = max(SAMPLE_LEAST, SAMPLE_PER_GROUP * problem.count)
     if problem.n > size and not isinstance(problem.neighbours.source, SparseTable):
-        points = _sample(problem, size, problem.count)
+        points = seeded_points(problem, size, problem.count)
         votes = votes_for_count(problem.among(points), schedule).spread(points, problem.n)
         return replace(votes, shift=votes.shift * problem.n / size, sampled=True)
     chosen = np.zeros(problem.n, bool)
-    chosen[_sample(problem, problem.count, problem.count)] = True
+    chosen[seeded_points(problem, problem.count, problem.count)] = True
     shift = _break_even(problem, chosen)
     free = replace(problem, preference=problem.preference + shift, count=0)
     return replace(votes_without_twins(free, schedule), shift=shift)
@@ -71,7 +71,10 @@ def _votes_for_large_groups(problem: Problem, schedule: Schedule) -> Votes | Non
 
     def shrunk(size: int) -> tuple[np.ndarray, Problem]:
         """A sample in which exemplars are cheaper by as much as their groups are smaller."""
-        points, best = _sample(problem, size, int(problem.pinned.sum()) + 1), top * problem.weight
+        points, best = (
+            seeded_points(problem, size, int(problem.pinned.sum()) + 1),
+            top * problem.weight,
+        )
         preference = best + (problem.preference - best) * (len(points) / n)
         return points, replace(problem, preference=preference).among(points)
 
@@ -85,7 +88,7 @@ def _votes_for_large_groups(problem: Problem, schedule: Schedule) -> Votes | Non
     return replace(votes, chosen=chosen, sampled=True).spread(points, n)
 
 
-def _sample(problem: Problem, size: int, eligible: int) -> np.ndarray:
+def seeded_points(problem: Problem, size: int, eligible: int) -> np.ndarray:
     """Seeded points: the pinned ones, others not barred up to `eligible`, and then any."""
     rng = np.random.default_rng(0)
     order = rng.permutation(problem.n)
