@@ -16,6 +16,7 @@ from flockcast.runtime.tiles import tile_blocks, tiled, untiled, zeros
 _PENALTIES = Penalties(panel=5, group=200, series=200, alone=10)
 _OWN_PENALTY = 5.0  # for the fit that only measures a series' noise
 _LEAST_WIDTH = 26
+_MOST_BEYOND = float(np.log(2))  # its own largest effect so far, for a series by itself
 _LARGEST_EFFECT = float(np.log(1000))
 
 
@@ -76,6 +77,9 @@ def covariate_factors(history: History, tiles: Tiles, pooling: Pooling) -> np.nd
             total = np.einsum("btw,btw->bw", new[:, :length], tiles.known[block])
             new -= (total / seen[block])[:, None]
             new.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT, out=new)
+    if not pooling.pooled:
+        most = effect[:, :length].max(axis=1, keepdims=True) + _MOST_BEYOND
+        np.minimum(effect[:, length:], most, out=effect[:, length:])
     return np.exp(effect, out=effect)
 
 

@@ -38,19 +38,24 @@ class Adjusted(NamedTuple):
         return cls(y, weight, tiles.sparsity, untiled(factors[:, length:], tiles.n).copy())
 
 
-def adjust(history: History, pooling: Pooling) -> tuple[Adjusted, Adjusted | None]:
-    """The history without its factors. In one pool, also with the slowest cycle left in."""
+def adjust(history: History, pooling: Pooling) -> tuple[Adjusted, dict[str, Adjusted]]:
+    """The history without its factors and, for one pool, versions that trust them less.
+
+    "unseasonal" leaves the slowest cycle in, and "muted" half of the covariates' effect.
+    """
     tiles, m = history.tiles(), history.season_length
-    count, length, width = tiles.y.shape
+    (count, length, width), doubts = tiles.y.shape, {}
     if history.covariates.size:
-        factors = covariate_factors(history, tiles, pooling)
+        factors = effects = covariate_factors(history, tiles, pooling)
     else:
         factors = np.ones((count, length + history.h, width), np.float32)
-    plainer = None
     for cycle in history.cycles:
         if length > cycle.turn + 3 and (cycle.position[:length] >= 0).any():
-            plainer = factors  # first, to free the ones before
-            factors = seasonal_factors(tiles, plainer, cycle, pooling)
-    if plainer is None or not pooling.is_one_pool:
-        return Adjusted.of(tiles, factors, m), None
-    return Adjusted.of(tiles, factors, m), Adjusted.of(tiles, plainer, m)
+            doubts["unseasonal"] = factors
+            factors = seasonal_factors(tiles, factors, cycle, pooling)
+    if not pooling.is_one_pool:
+        return Adjusted.of(tiles, factors, m), {}
+    if history.covariates.size:
+        doubts["muted"] = factors / np.sqrt(effects)
+    others = {name: Adjusted.of(tiles, each, m) for name, each in doubts.items()}
+    return Adjusted.of(tiles, factors, m), others

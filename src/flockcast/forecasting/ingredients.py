@@ -8,7 +8,7 @@ from flockcast.forecasting.dynamics import direct
 from flockcast.forecasting.factors import adjust
 from flockcast.forecasting.history import History
 from flockcast.forecasting.pooling import Pooling
-from flockcast.forecasting.smoothing import holt_winters, theta, trend_share
+from flockcast.forecasting.smoothing import holt_winters, judge_steps, theta
 from flockcast.runtime.tiles import untiled
 
 
@@ -22,20 +22,23 @@ class Ingredients(NamedTuple):
 def ingredients(history: History, pooling: Pooling, model: Any = None) -> Ingredients:
     """Regression, Theta and damped smoothing, all between the same seasons and covariates.
 
-    One pool also gives a regression without the slowest cycle, in case that is only noise.
+    One pool also gives regressions that trust those less, in case they are partly noise.
     """
-    (adjusted, plain), m, h = adjust(history, pooling), history.season_length, history.h
-    y, weight, _, future = adjusted
+    (adjusted, doubts), m, h = adjust(history, pooling), history.season_length, history.h
+    (y, weight, _, future), n = adjusted, len(history.y)
     path = direct(adjusted, m, pooling, model if pooling.pooled else None)
+    trend, momentum = judge_steps(y, weight)
+    damped, momentum = untiled(holt_winters(y, weight, h), n), untiled(momentum, n)[:, None]
     forecasts = {
-        "regression": path.mean * future,
-        "theta": untiled(theta(y, weight, h, share=trend_share(y, weight)), len(future)) * future,
-        "damped": untiled(holt_winters(y, weight, h), len(future)) * future,
+        # What most series teach is to expect a move to be undone, which does not suit a smooth one.
+        "regression": (path.mean + momentum * (damped - path.mean)) * future,
+        "theta": untiled(theta(y, weight, h, share=trend), n) * future,
+        "damped": damped * future,
     }
     if pooling.is_one_pool:
         forecasts["unseasonal"] = forecasts["regression"]
-    if plain is not None:
-        forecasts["unseasonal"] = direct(plain, m, pooling, model).mean * plain.future
+    for name, other in doubts.items():
+        forecasts[name] = direct(other, m, pooling, model).mean * other.future
     # Counts' errors grow more slowly than their level.
     spread = path.spread * future**0.75 * history.unit * ~history.closed
     return Ingredients({name: history.restore(ahead) for name, ahead in forecasts.items()}, spread)

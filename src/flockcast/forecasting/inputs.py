@@ -110,8 +110,9 @@ def _observe(
         recent = ever = 1e-30
         for t in range(len(y)):
             seen[t] = count = count + (weight[t] > 0)
-            total, sales = total + abs(y[t]), sales + (abs(y[t]) > NOTHING)
-            surprise, trust = y[t] - x[2, max(t - 1, 0)], weight[t] * (count > 1)
+            total, sales = total + weight[t] * abs(y[t]), sales + (abs(y[t]) > NOTHING)
+            # Squared, or one sale at a season's low point would pass for a huge one.
+            surprise, trust = y[t] - x[2, max(t - 1, 0)], weight[t] * weight[t] * (count > 1)
             square, kept = trust * surprise * surprise, 1 - _NOISE_SPEED * trust
             lately, recent = lately * kept + square, recent * kept + trust
             overall, ever = overall + square, ever + trust

@@ -26,7 +26,8 @@ def blend(
     """The method's forecast in each window, and its weights, learned on all but the first."""
     parts = [(source, model) for source, _ in RECIPES[method] for model in _MODELS]
     prior = [share * weight for _, share in RECIPES[method] for weight in _MODELS.values()]
-    parts, start = [*parts, ("panel", "unseasonal")], np.array([*prior, 0.0])
+    spares = [("panel", model) for model in made[0]["panel"].forecasts if model not in _MODELS]
+    parts, start = [*parts, *spares], np.pad(prior, (0, len(spares)))
     stacks = [np.stack([each[s].forecasts[model] for s, model in parts], axis=2) for each in made]
     products, examples = [], 0
     for window, stack in zip(windows[1:], stacks[1:], strict=True):

@@ -76,12 +76,18 @@ def theta(
     return ahead + drift[:, None] * np.arange(1, h + 1, dtype=np.float32)[:, None]
 
 
-def trend_share(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Theta's half of the trend, rising to all of it where the steps leave no doubt of a drift."""
-    total, mean, variance = sums = zeros(3, len(y))
+def judge_steps(y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each series' share of the trend for Theta, and its momentum from 0 to 1.
+
+    The share is Theta's half, rising to all where the steps leave no doubt of a drift. Momentum
+    begins about where three steps go as far as a random walk's, and is 1 on a straight line.
+    """
+    total, mean, variance, one, three = sums = zeros(5, len(y))
     _step_moments(y, weight, sums)
     evidence = np.maximum(total - 2, 0) * mean**2
-    return 0.5 + 0.5 * evidence / (evidence + 25 * variance + 1e-20)
+    reach = np.log((three + 1e-12) / (one + 1e-6))
+    momentum = ((reach - 0.4) / 0.6).clip(0, 1) * total / (total + 4)
+    return 0.5 + 0.5 * evidence / (evidence + 25 * variance + 1e-20), momentum
 
 
 def tsb(
@@ -118,16 +124,21 @@ def _detrend(y: np.ndarray, weight: np.ndarray, drift: np.ndarray, out: np.ndarr
 
 @kernel
 def _step_moments(y: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    """The weight, mean and variance of the recent steps between known values."""
+    """The recent steps' weight, mean and variance, and the summed sizes of one and of three."""
     y, weight, out = lanes((y, weight, out))
     for b in range(len(y)):
-        total = mean = squares = 0.0
+        total = mean = squares = one = three = 0.0
         for t in range(1, y.shape[1]):
             say, step = weight[b, t] * weight[b, t - 1] * _KEPT, y[b, t] - y[b, t - 1]
             total, apart = total * _KEPT + say, step - mean
             mean += apart * say / (total + 1e-30)
             squares = squares * _KEPT + say * apart * (step - mean)
+            if t >= 3:
+                say *= weight[b, t - 3]
+                one = one * _KEPT + say * abs(step)
+                three = three * _KEPT + say * abs(y[b, t] - y[b, t - 3])
         out[0, b], out[1, b], out[2, b] = total, mean, squares / (total + 1e-6)
+        out[3, b], out[4, b] = one, three
 
 
 @kernel

@@ -45,7 +45,7 @@ class Witnesses:
         self.lens = _Lens(Turns.of(cycle.position), cycle.decay, blurs, zeros(4, periods))
         self.views, self.drivers = 2 + len(blurs), repeated(_news(cycle, length))
         self.own = self.views * (pooling.pooled + (pooling.labels is not None))
-        self.count = self.own + self.views + len(self.drivers)
+        self.count = self.own + self.views + 1 + len(self.drivers)
         self.x = zeros(blocks[0].stop, self.count + 1, periods)
         self.votes = zeros(blocks[0].stop, 2, length)
         self.reach = np.sqrt(np.minimum(ratios.noise, PLAUSIBLE))  # how far a driver may move it
@@ -72,7 +72,7 @@ class Witnesses:
             _view(mates, size, _GROUP_DOUBT * ones, self.lens, 0, self.views, x)
         own = self._votes(block, ones, ones, np.zeros_like(ratios.recency))
         _view(own, ones, ratios.noise / ratios.signal, self.lens, self.own, self.own, x)
-        _drive(self.drivers, self.reach[block], self.own + self.views, x)
+        _finish(ratios.noise, self.views, self.drivers, self.reach[block], x)
         return x
 
     def _ask_panel(self, typical: np.float32, blocks: list[slice]) -> None:
@@ -159,9 +159,21 @@ def _view(
 
 
 @kernel
-def _drive(drivers: np.ndarray, reach: np.ndarray, first: int, x: np.ndarray) -> None:
-    drivers, reach, x = lanes((drivers, reach, x))
+def _finish(
+    noise: np.ndarray, views: int, drivers: np.ndarray, reach: np.ndarray, x: np.ndarray
+) -> None:
+    """The last inputs: the sources' sum where it stands clear of the noise, and the drivers.
+
+    A few bold peaks can then be trusted otherwise than all the small ripples.
+    """
+    noise, drivers, reach, x = lanes((noise, drivers, reach, x))
+    bold = x.shape[1] - len(drivers) - 2
     for b in range(len(x)):
+        for t in range(x.shape[2]):
+            said = 0.0
+            for source in range(0, bold, views):
+                said += x[b, source, t]
+            x[b, bold, t] = said * said * said / (said * said + 4 * noise[b])
         for k in range(len(drivers)):
             for t in range(x.shape[2]):
-                x[b, first + k, t] = drivers[k, t] * reach[b]
+                x[b, bold + 1 + k, t] = drivers[k, t] * reach[b]
