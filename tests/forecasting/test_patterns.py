@@ -138,3 +138,25 @@ def test_one_absurd_value_is_set_aside_and_named():
     with pytest.warns(fc.DataWarning, match="ignore 1 value .* see 2"):
         ahead = fc.forecast(wide(y, "W"), 4)
     np.testing.assert_allclose(ahead["flockcast"], 100, rtol=0.1)
+
+
+def test_a_price_far_outside_its_history_cannot_blow_a_forecast_up():
+    rng = np.random.default_rng(0)
+    price = 10 + 0.1 * rng.random((30, 60)) * (np.arange(30) > 0)[:, None]
+    values = 50 * np.exp(-(price - 10) + 0.1 * rng.normal(size=price.shape))
+    rows = fc.read(wide(values)).to_frame().assign(price=price.ravel())
+    past, planned = rows[rows["ds"] < "2023-10-01"], rows[rows["ds"] >= "2023-10-01"]
+    methods = ["flockcast", "per_series"]
+    ahead = fc.forecast(
+        past, 3, methods=methods, covariates="price", X_df=planned.assign(price=0.0)
+    )
+    assert (ahead[methods] < 2 * values.max()).all(axis=None)
+
+
+def test_smooth_series_among_noisy_ones_keep_their_momentum():
+    rng = np.random.default_rng(0)
+    noisy = 500 + 30 * rng.normal(size=(150, 66))
+    smooth = 500 + 0.2 * rng.normal(size=(15, 66)).cumsum(axis=1).cumsum(axis=1)
+    values = np.vstack([noisy, smooth])
+    ahead = table(fc.forecast(wide(values[:, :60]), 6, season_length=1))[150:]
+    assert miss(ahead, smooth[:, 60:]) < 0.6 * miss(smooth[:, 59:60], smooth[:, 60:])

@@ -14,13 +14,7 @@ from flockcast.backtesting.result import Backtest
 from flockcast.backtesting.trial import USER_GROUPS, run_window
 from flockcast.backtesting.window import histories
 from flockcast.errors import InputError
-from flockcast.forecasting import (
-    STANDARD,
-    Method,
-    make_plan,
-    own_labels,
-    total_levels,
-)
+from flockcast.forecasting import STANDARD, Method, Recall, make_plan, own_labels, total_levels
 from flockcast.grouping import Grouping, group
 from flockcast.panel import as_panel
 from flockcast.runtime.blocks import using
@@ -94,10 +88,11 @@ def backtest(
     labels = None if groups is None else own_labels(panel, groups)
     refits = Refits(panel, grouping | {"season_length": season_length})
 
-    windows = []
+    windows, recall = [], Recall()
     with using(client):
         for place, span in enumerate(track(spans, "Windows", len(spans))):
-            window, said = run_window(panel, span, plan, labels, refits, place % refit_every == 0)
+            refit = place % refit_every == 0
+            window, said = run_window(panel, span, plan, labels, refits, refit, recall)
             windows.append(window)
     assert refits.steady is not None
     if all(np.isnan(window.actual).all() for window in windows):

@@ -9,10 +9,7 @@ from flockcast.backtesting.metrics import change_scales
 from flockcast.backtesting.refits import Refits
 from flockcast.backtesting.window import Window
 from flockcast.errors import InputError
-from flockcast.forecasting import (
-    Plan,
-    predict,
-)
+from flockcast.forecasting import Plan, Recall, predict
 from flockcast.panel import Panel
 from flockcast.panel.covariates import Covariates
 
@@ -20,7 +17,13 @@ USER_GROUPS = "user_groups"
 
 
 def run_window(
-    panel: Panel, span: slice, plan: Plan, labels: np.ndarray | None, refits: Refits, refit: bool
+    panel: Panel,
+    span: slice,
+    plan: Plan,
+    labels: np.ndarray | None,
+    refits: Refits,
+    refit: bool,
+    recall: Recall,
 ) -> tuple[Window, tuple[str, ...]]:
     """The window fitted on the periods `span`, and the notes of its groups and forecasts."""
     assert isinstance(panel.covariates, Covariates)
@@ -43,12 +46,14 @@ def run_window(
 
     grouping, churn = refits.advance(history, refit)
     future = {name: ahead.covariates[name] for name in plan.covariates}
-    made = predict(history, plan, grouping, future)
+    made = predict(history, plan, grouping, future, recall)
     points, intervals = dict(made.points), dict(made.intervals)
     if labels is not None:
         # Numbered afresh, so that a series that starts later cannot shift the numbers.
         own = pd.factorize(labels[present])[0]
-        again = predict(history, replace(plan, methods=("per_group",), custom=()), own, future)
+        again = predict(
+            history, replace(plan, methods=("per_group",), custom=()), own, future, recall
+        )
         points[USER_GROUPS] = again.points["per_group"]
         intervals |= {k.replace("per_group", USER_GROUPS): v for k, v in again.intervals.items()}
 

@@ -8,6 +8,7 @@ from flockcast.forecasting.result import Forecast
 from flockcast.forecasting.task import Task
 from flockcast.forecasting.totals import total_levels
 from flockcast.forecasting.verb import forecast
+from flockcast.forecasting.windows import Recall
 
 __all__ = [
     "STANDARD",
@@ -15,6 +16,7 @@ __all__ = [
     "Method",
     "Plan",
     "Prediction",
+    "Recall",
     "Task",
     "forecast",
     "make_plan",

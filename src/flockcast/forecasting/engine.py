@@ -16,7 +16,7 @@ from flockcast.forecasting.pooling import ONE_POOL
 from flockcast.forecasting.recipes import RECIPES, Made, blend
 from flockcast.forecasting.shards import Shard, reunited, shards
 from flockcast.forecasting.task import Task
-from flockcast.forecasting.windows import Window, rehearsals
+from flockcast.forecasting.windows import Recall, Window, rehearsals
 from flockcast.grouping import Grouping
 from flockcast.panel import Panel
 from flockcast.runtime import progress
@@ -36,7 +36,11 @@ class Prediction:
 
 
 def predict(
-    panel: Panel, plan: Plan, groups: Grouping | np.ndarray | None, future: dict[str, np.ndarray]
+    panel: Panel,
+    plan: Plan,
+    groups: Grouping | np.ndarray | None,
+    future: dict[str, np.ndarray],
+    recall: Recall | None = None,
 ) -> Prediction:
     """Forecast every series of `panel`, each of which has a value.
 
@@ -47,6 +51,8 @@ def predict(
     blended = [name for name in plan.methods if name in RECIPES]
     windows = [Window(task, np.arange(len(panel)))]
     windows += rehearsals(task) if blended or plan.level else []
+    if recall is not None:
+        recall.resume(windows)
     if blended and len(panel) < _FEWEST_TO_POOL:
         notes.append(f"With {len(panel)} series there was next to nothing to pool.")
     with serial_blas:
@@ -80,15 +86,23 @@ def _ingredients(plan: Plan, windows: list[Window], found: list[Found]) -> list[
     needed |= {"series"} if "per_series" in plan.methods else set()
     needed |= {"panel"} if plan.level else set()
     sources = [{k: v for k, v in each.sources().items() if k in needed} for each in found]
-    fits = dict.fromkeys((k, p) for k, chosen in enumerate(sources) for p in chosen.values())
-    kinds = dict.fromkeys((k, p.pooled) for k, p in fits)
+    fits = {
+        (k, pooling.key): shards(windows[k].task.y.shape, pooling)
+        for k, chosen in enumerate(sources)
+        for pooling in chosen.values()
+        if pooling.key not in windows[k].done
+    }
+    jobs = [(k, shard) for (k, _), parts in fits.items() for shard in parts]
+    kinds = dict.fromkeys((k, shard.pooling.pooled) for k, shard in jobs)
     histories = {(k, pooled): History.of(windows[k].task, pooled=pooled) for k, pooled in kinds}
-    parts = {(k, p): shards(windows[k].task.y.shape, p) for k, p in fits}
-    jobs = [(k, shard) for (k, _), each in parts.items() for shard in each]
     work = progress.track(map_blocks(_make, jobs, histories, plan.model), "Forecasting", len(jobs))
     made = iter(list(work))
-    done = {fit: reunited(each, [next(made) for _ in each]) for fit, each in parts.items()}
-    return [{name: done[k, p] for name, p in chosen.items()} for k, chosen in enumerate(sources)]
+    for (k, key), parts in fits.items():
+        windows[k].done[key] = reunited(parts, [next(made) for _ in parts])
+    return [
+        {name: window.done[pooling.key] for name, pooling in chosen.items()}
+        for window, chosen in zip(windows, sources, strict=True)
+    ]
 
 
 def _make(job: tuple[int, Shard], histories: dict[Any, History], model: Any) -> Ingredients:

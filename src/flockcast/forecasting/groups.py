@@ -81,15 +81,15 @@ class Groups:
 
     def in_windows(self, windows: list[Window]) -> list[Found]:
         """A rehearsal finds its groups afresh, to judge them on data that did not form them."""
-        searches = [] if self.settings is None else list(product(range(len(windows)), _KINDS))[1:]
+        kinds = product(range(len(windows)), _KINDS if self.settings else ())
+        searches = [(k, kind) for k, kind in list(kinds)[1:] if kind not in windows[k].done]
         # A large search spreads its own blocks over the workers. Small ones run side by side.
         small = [each for each in searches if len(windows[each[0]].rows) <= STORED_POINTS]
-        found = dict(zip(small, map_blocks(self._search, small, windows), strict=True))
-        found |= {each: self._search(each, windows) for each in searches if each not in found}
-        return [
-            self._found(window, *(found.get((place, kind)) for kind in _KINDS))
-            for place, window in enumerate(windows)
-        ]
+        tasks = [replace(window, done={}) for window in windows]
+        found = dict(zip(small, map_blocks(self._search, small, tasks), strict=True))
+        for k, kind in searches:
+            windows[k].done[kind] = found.get((k, kind)) or self._search((k, kind), windows)
+        return [self._found(window) for window in windows]
 
     def _search(self, search: tuple[int, str], windows: list[Window]) -> Partition:
         assert self.settings is not None
@@ -102,20 +102,21 @@ class Groups:
             settings = replace(_BY_SHAPE, n_groups=settings.n_groups, quantile=settings.quantile)
         return find_groups(values, settings, m, categories, quick=True)
 
-    def _found(self, window: Window, again: Partition | None, shape: Partition | None) -> Found:
+    def _found(self, window: Window) -> Found:
         labels, lags = self.labels[window.rows], self.lags[window.rows]
         exemplars = pd.Index(window.rows).get_indexer(self.exemplars[window.rows])
-        if again is not None:
-            labels, lags = again.labels, again.lags
-            exemplars = np.append(again.exemplars, -1)[labels]
-        if shape is None:
+        if self.settings is None:
             given = within(labels).led_by(exemplars, lags)
             return Found(given, given, exemplars)
+        if window.actual is not None:
+            again = window.done["group"]
+            labels, lags = again.labels, again.lags
+            exemplars = np.append(again.exemplars, -1)[labels]
         # A few points can match the wrong group by chance.
         sure = 1 / (1 + (_HALF_SURE / np.isfinite(window.task.y).sum(axis=1)) ** 4)
         first = second = within(labels, sure).led_by(exemplars, lags)
         if first.labels is not None:
-            second = within(shape.labels, sure).led_by(exemplars, lags)
+            second = within(window.done["shape"].labels, sure).led_by(exemplars, lags)
         return Found(first, second, exemplars)
 
 

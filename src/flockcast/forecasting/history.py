@@ -118,5 +118,7 @@ def _standardize(values: np.ndarray, known: np.ndarray, pooled: bool, out: np.nd
     spread = np.sqrt(variance.mean(keepdims=True) if pooled else variance)[:, None]
     out *= np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-12)
     # An effect is not carried further beyond the values that it was learned on than they span.
-    low, high = (end(out[:, :length], None if pooled else 1, keepdims=True) for end in (np.min, np.max))
+    low, high = (
+        end(out[:, :length], None if pooled else 1, keepdims=True) for end in (np.min, np.max)
+    )
     np.clip(out[:, length:], 2 * low - high, 2 * high - low, out=out[:, length:])

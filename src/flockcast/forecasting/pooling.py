@@ -1,6 +1,7 @@
 """Whom a series may learn from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,12 @@ class Pooling:
     @property
     def is_one_pool(self) -> bool:
         return self.pooled and self.labels is None and self.lags is None
+
+    @cached_property
+    def key(self) -> tuple[bool | bytes | None, ...]:
+        """Equal for two ways of pooling that are the same."""
+        arrays = self.labels, self.sure, self.leaders, self.lags
+        return self.pooled, *(None if each is None else each.tobytes() for each in arrays)
 
     def led_by(self, leaders: np.ndarray, lags: np.ndarray) -> "Pooling":
         """The same, with leaders where they run ahead. A leader of -1 is none."""

@@ -86,7 +86,7 @@ def judge_steps(y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarr
     _step_moments(y, weight, sums)
     evidence = np.maximum(total - 2, 0) * mean**2
     reach = np.log((three + 1e-12) / (one + 1e-6))
-    momentum = ((reach - 0.4) / 0.6).clip(0, 1) * total / (total + 4)
+    momentum = (2 * reach - 1).clip(0, 1) * total / (total + 4)
     return 0.5 + 0.5 * evidence / (evidence + 25 * variance + 1e-20), momentum
 
 

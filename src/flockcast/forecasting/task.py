@@ -33,6 +33,12 @@ class Task:
         covariates = tuple(values[rows] for values in self.covariates)
         return replace(self, y=self.y[rows], covariates=covariates)
 
+    def equals(self, other: "Task") -> bool:
+        """Whether two tasks of one plan hold the same dates and values."""
+        pairs = zip((self.y, *self.covariates), (other.y, *other.covariates), strict=True)
+        same = self.dates.equals(other.dates)
+        return same and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
     def earlier(self, stop: int, h: int) -> "Task":
         """Forecast `h` steps from the first `stop` periods alone."""
         span = slice(stop + h)

@@ -1,13 +1,14 @@
 """The forecast that was asked for, and its rehearsals on earlier windows of the same history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from flockcast.forecasting.task import Task
 
-_LEAST_HISTORY = 8
+_LEAST_HISTORY, _LEAST_SEEN = 8, 4
 _ERRORS_WANTED = 300
 # Weights and interval shapes are settled long before this many series or cells have had a say.
 _MOST_SERIES, _MOST_CELLS = 4_000, 3_000_000
@@ -16,11 +17,15 @@ _NOISE_PERIODS = 400
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """A task for some `rows` of the panel, and for a rehearsal the values that followed."""
+    """A task for some `rows` of the panel, and for a rehearsal the values that followed.
+
+    `done` holds the searches and fits that have been made on this task, by what was asked.
+    """
 
     task: Task
     rows: np.ndarray
     actual: np.ndarray | None = None
+    done: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
     def noise(self) -> tuple[np.ndarray, np.ndarray]:
@@ -42,10 +47,27 @@ def rehearsals(task: Task) -> list[Window]:
         stop = length - back * h
         if stop < max(_LEAST_HISTORY, length // 2):
             break
-        past, actual = task.y[sample, :stop], task.y[sample, stop : stop + h]
-        rows = sample[(np.isfinite(past).sum(axis=1) >= 4) & np.isfinite(actual).any(axis=1)]
-        if len(rows):
-            windows.append(
-                Window(task.earlier(stop, h).take(rows), rows, task.y[rows, stop : stop + h])
-            )
+        seen = np.isfinite(task.y[sample, :stop]).sum(axis=1)
+        rows, actual = sample[seen > 0], task.y[sample[seen > 0], stop : stop + h]
+        actual[seen[seen > 0] < _LEAST_SEEN] = np.nan
+        if np.isfinite(actual).any():
+            windows.append(Window(task.earlier(stop, h).take(rows), rows, actual))
     return windows
+
+
+class Recall:
+    """Spares a backtest the work that it would repeat, as its windows rehearse on one another.
+
+    Only a task that is the same to the last bit is recalled, so no forecast changes.
+    """
+
+    def __init__(self) -> None:
+        self.windows: list[Window] = []
+
+    def resume(self, windows: list[Window]) -> None:
+        """Give `windows` what was done on the same tasks before, and forget all others."""
+        for window in windows:
+            for known in self.windows:
+                if window.task.equals(known.task):
+                    window.done.update(known.done)
+        self.windows = [window for window in windows if len(window.rows) <= _MOST_SERIES]
