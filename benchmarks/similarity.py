@@ -13,6 +13,7 @@ import warnings
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -109,10 +110,11 @@ def bare_products(series, max_lag, count):
 
 def lagged():
     complete = np.random.default_rng(0).normal(size=(5000, 156))
-    for kind, series, count in ("complete", complete, 1), ("ragged", ragged(complete[:2500]), 6):
-        ours = warm_time(partial(fc.similarity.lagged_correlation, max_lag=8), series, 3)
-        bare = warm_time(partial(bare_products, max_lag=8, count=count), series, 3)
-        label = f"Lagged, {len(series)} × 156, {kind}: ours ÷ {8 * count} bare products"
+    cases = [("complete", complete, 1), ("ragged", ragged(complete[:2500]), 6)]
+    for (kind, series, count), max_lag in product(cases, (1, 2, 8)):
+        ours = warm_time(partial(fc.similarity.lagged_correlation, max_lag=max_lag), series, 5)
+        bare = warm_time(partial(bare_products, max_lag=max_lag, count=count), series, 5)
+        label = f"Lagged, {len(series)} × 156, {kind}: ours ÷ {max_lag * count} bare products"
         show(label, f"{ours / bare:.2f} ({ours:.2f} s)", "≤ 1.5")
 
 

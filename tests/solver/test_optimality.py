@@ -7,6 +7,8 @@ from scipy import sparse
 
 import flockcast as fc
 from flockcast.solver import Neighbours, candidates, graph, local_search, sampling
+from flockcast.solver.problem import pose
+from flockcast.solver.swaps import best_swapped
 
 
 def random_problem(seed):
@@ -165,3 +167,22 @@ def test_local_search_alone_comes_near_the_full_answer(options):
     assert len(quick.exemplars) == options.get("n_groups", len(quick.exemplars))
     assert set(options.get("pinned", [])) <= set(quick.exemplars)
     assert set(quick.exemplars).isdisjoint(options.get("barred", []))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_single_swap_improves_on_the_search_of_the_whole_table(seed):
+    rng, n = np.random.default_rng(seed), 140
+    table = rng.normal(size=(n, n)).astype([np.float32, np.float64][seed % 2])
+    table[rng.random((n, n)) < 0.02 * (seed > 2)] = -np.inf
+    preference, weights = rng.normal(size=n), rng.uniform(0.5, 2, n)
+    options = {"n_groups": 4, "weights": weights, "pinned": [7], "barred": range(20, 40)}
+    found = set(np.flatnonzero(best_swapped(pose(Neighbours(table), preference, **options))))
+
+    def net(exemplars):
+        served = weights * table[:, list(exemplars)].max(axis=1)
+        return np.where(np.isin(np.arange(n), list(exemplars)), preference, served).sum()
+
+    free = set(range(n)) - set(range(20, 40))
+    assert len(found) == 4 and 7 in found and found <= free
+    best = max(net(found - {old} | {new}) for old in found - {7} for new in free - found)
+    assert best <= net(found) + 1e-4

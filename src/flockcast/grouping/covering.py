@@ -10,6 +10,7 @@ from flockcast.grouping.solving import Choice, Solver, around
 from flockcast.runtime.blocks import map_blocks, serial_blas
 from flockcast.runtime.progress import track
 from flockcast.similarity import Source
+from flockcast.solver.swaps import LEAST_GROUP
 
 SAMPLE = 2500  # series among which other counts are tried
 _RIVALS = 256  # members nearest to an exemplar from the sample, which may then replace it
@@ -18,12 +19,16 @@ _KMEANS_RUNS = 4
 
 
 def best_cover(solver: Solver, count: int, shares: np.ndarray, *, bound: bool) -> Choice:
-    """The `count` exemplars with the highest weighted coverage."""
+    """The `count` exemplars with the highest weighted coverage.
+
+    For large groups, swaps alone do as well as messages and a bound, in a fraction of the time.
+    """
+    quick = LEAST_GROUP * count <= len(shares)
     if not np.ptp(shares):
-        return solver.solve(n_groups=count, bound=bound)
+        return solver.solve(n_groups=count, bound=bound, quick=quick)
     # The solver takes no weight of 0, and its bound is on the weighted sum, not a grouping's net.
     weights = np.maximum(shares * len(shares), 1e-9)
-    choice = solver.solve(n_groups=count, weights=weights, bound=bound)
+    choice = solver.solve(n_groups=count, weights=weights, bound=bound, quick=quick)
     return choice._replace(search=choice.search._replace(upper_bound=None))
 
 
@@ -78,7 +83,7 @@ def fits(
     totals = np.concatenate(list(map_blocks(_from_others, blocks, problem.source, members, shares)))
     if len(inside := np.flatnonzero(np.isin(candidates, members))):
         own_shares = shares[np.searchsorted(members, candidates[inside])]
-        totals[inside] += own_shares * problem.to_themselves(candidates[inside])
+        totals[inside] += own_shares * problem.perfect[candidates[inside]]
     return totals
 
 

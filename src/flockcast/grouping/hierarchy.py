@@ -94,7 +94,7 @@ def build_hierarchy(grouping: "Grouping") -> Hierarchy:
     settings = settings.for_ids(grouping.exemplars)
     problem = Problem.of(snapshot.exemplar_values, settings, settings.season(grouping.calendar))
     table = problem.similarity.between(problem.series, problem.series).astype(float)
-    np.fill_diagonal(table, problem.to_themselves(np.arange(count)))
+    np.fill_diagonal(table, problem.perfect)
     low, high = table[np.isfinite(table)].min(), table.max()
     table[np.isinf(table)] = low - (high - low)  # forbidden pairs must still merge in the end
     # Members resemble their exemplar only in part, and follow its likeness to others that far.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from flockcast.grouping.settings import GroupSettings
-from flockcast.runtime.blocks import map_blocks, row_blocks
+from flockcast.runtime.blocks import map_blocks, map_threads, row_blocks
 from flockcast.similarity import Similarity, Source
 from flockcast.similarity.source import Index
 
@@ -131,9 +131,13 @@ class Problem:
 
     def paired(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
         """The similarity of each member to its exemplar, with no discount for a short history."""
-        return self.similarity.take(members, exemplars).paired(
-            self.series[members], self.series[exemplars]
-        )
+
+        def part(rows: slice) -> np.ndarray:
+            own, other = members[rows], exemplars[rows]
+            return self.similarity.take(own, other).paired(self.series[own], self.series[other])
+
+        blocks = row_blocks((len(members), self.series.shape[1]))
+        return np.concatenate([np.empty(0), *map_threads(part, blocks)])
 
     def to_themselves(self, members: np.ndarray) -> np.ndarray:
         """The similarity of a perfect match, which is what an exemplar scores in its own group."""
@@ -145,7 +149,12 @@ class Problem:
             own[place] = np.nan_to_num(row.max(), neginf=0.0)
         return own
 
-    @property
+    @cached_property
+    def perfect(self) -> np.ndarray:
+        """`to_themselves` for every series."""
+        return self.to_themselves(np.arange(len(self)))
+
+    @cached_property
     def has_lags(self) -> bool:
         return self.similarity.lags(self.series[:1], self.series[:1]) is not None
 

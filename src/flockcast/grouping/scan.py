@@ -72,7 +72,7 @@ def preference_scan(
         require_series(panel.ids, problem.reasons)
         solver = Solver.of(problem)
         if by_default:
-            perfect = float(np.median(problem.to_themselves(np.arange(len(problem)))))
+            perfect = float(np.median(problem.perfect))
             price = abs(perfect - solver.quantile(0.5))
             trials += [replace(settings, preference=perfect - price * times) for times in _PRICES]
         rows = [_figures(solver, trial) for trial in track(trials, "Scanning", len(trials))]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from flockcast.errors import InputError
 from flockcast.panel.arrays import read_array
@@ -17,6 +18,7 @@ from flockcast.panel.layouts import read_panel
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.panel import Panel
 from flockcast.panel.sources import load_table
+from flockcast.panel.table import Table
 from flockcast.runtime.checks import listed
 from flockcast.runtime.wording import broken_text, count
 
@@ -91,11 +93,16 @@ def read(
     if isinstance(source, np.ndarray | list | tuple):
         return _ended(read_array(source, options), trim=False)
     try:
-        table = load_table(source, options)
-        panel = read_panel(table, options)
-        check_unicode(panel.ids)
+        panel = _from_table(load_table(source, options), options)
     except UnicodeEncodeError as error:
         raise InputError(broken_text(error)) from None
+    pa.default_memory_pool().release_unused()  # Arrow would keep the table's memory for itself
+    return panel
+
+
+def _from_table(table: Table, options: ReadOptions) -> Panel:
+    panel = read_panel(table, options)
+    check_unicode(panel.ids)
     return _ended(panel, trim=table.kind != "frame")
 
 

@@ -67,7 +67,10 @@ def _load_parquet(path: Path) -> Table:
 
     files = dataset.dataset(path, partitioning="hive")
     require(files.count_rows() * len(files.schema) * 16, f"Reading {path}", _SPLIT)
-    return _load_frame(pd.read_parquet(path))
+    # Each column is freed as it is converted, so that the file is never held twice.
+    frame = files.to_table().to_pandas(self_destruct=True, split_blocks=True)
+    pa.default_memory_pool().release_unused()
+    return _load_frame(frame)
 
 
 def _load_file(path: Path, options: ReadOptions) -> Table:

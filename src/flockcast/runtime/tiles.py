@@ -9,7 +9,7 @@ from flockcast.runtime.blocks import row_blocks
 from flockcast.runtime.lanes import WIDTH
 
 _CACHE_LINE = 64
-_BLOCK_CELLS = 2**15
+_BLOCK_CELLS = 2**16
 
 
 def zeros(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:

@@ -29,13 +29,18 @@ def _features(series: np.ndarray, max_lag: int) -> np.ndarray:
     features = np.empty(len(series), fields)
     kept = np.maximum(length - np.arange(1, max_lag + 1), 1)
 
+    def sums(values: np.ndarray) -> np.ndarray:
+        """Of the periods that each lag keeps."""
+        core = values[:, : kept[-1] - 1].sum(axis=1, keepdims=True)
+        return core + values[:, kept[-1] - 1 :].cumsum(axis=1)[:, kept - kept[-1]]
+
     def fill(rows: slice) -> None:
         unit = features["unit"][rows] = unit_rows(series[rows])
-        norm = np.linalg.norm(unit, axis=1, keepdims=True)  # under 1 for a series with gaps
-        for role, ordered in (FOLLOWER, unit[:, ::-1]), (LEADER, unit):
-            values = ordered.astype(np.float64)
-            shift = values.cumsum(axis=1)[:, kept - 1] / np.sqrt(kept)
-            squares = np.square(values).cumsum(axis=1)[:, kept - 1]
+        values = unit.astype(np.float64)
+        powers = values * values
+        norm = np.sqrt(powers.sum(axis=1, keepdims=True))  # under 1 for a series with gaps
+        for role, way in (FOLLOWER, -1), (LEADER, 1):
+            shift, squares = sums(values[:, ::way]) / np.sqrt(kept), sums(powers[:, ::way])
             spread = squares - shift**2
             features["shift"][rows, role] = shift
             features["gain"][rows, role] = norm / np.sqrt(
@@ -55,13 +60,17 @@ def _keep_best(
     best: np.ndarray,
     lags: np.ndarray,
 ) -> None:
-    """Correct one lag's `products` by each side's (shift, gain), and keep them where they win."""
-    this_lag, no_lag = np.int32(lag), np.int32(0)
+    """Correct one lag's `products` by each side's (shift, gain), and keep them where they win.
+
+    The first lag fills `best` and `lags`, with -inf and 0 where it has no value.
+    """
+    this_lag, no_lag, one, never = np.int32(lag), np.int32(0), np.float32(1), np.float32(-np.inf)
     for i in range(len(best)):
         shift, gain = follower[0, i], follower[1, i]
         for k in range(best.shape[1]):
             value = (products[i, k] - shift * leader[0, k]) * gain * leader[1, k]
-            held, held_lag = best[i, k], lags[i, k]
+            value = one if value > one else -one if value < -one else value
+            held, held_lag = (best[i, k], np.int32(lags[i, k])) if lag > 1 else (never, no_lag)
             lags[i, k] = max(held_lag, this_lag if value > held else no_lag)
             best[i, k] = max(held, value)
 
@@ -72,13 +81,17 @@ def _terms(features: np.ndarray, role: int) -> np.ndarray:
     return np.ascontiguousarray(terms.transpose(2, 0, 1))
 
 
-def _no_lag_yet(shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    return np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int32)
+def _lag_type(max_lag: int) -> type:
+    return np.int16 if max_lag < 2**15 else np.int32
+
+
+def _new_tile(rows: int, columns: int, max_lag: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty((rows, columns), np.float32), np.empty((rows, columns), _lag_type(max_lag))
 
 
 def _best_tile(followers: np.ndarray, leaders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best value and its lag for each pair of records, from one product a lag."""
-    best, lags = _no_lag_yet((len(followers), len(leaders)))
+    best, lags = _new_tile(len(followers), len(leaders), followers["gain"].shape[2])
     products, x, y = np.empty_like(best), followers["unit"], leaders["unit"].T
     terms = zip(_terms(followers, FOLLOWER), _terms(leaders, LEADER), strict=True)
     for lag, (follower, leader) in enumerate(terms, 1):
@@ -91,7 +104,7 @@ def _best_overlap_tile(
     overlaps: Overlaps, rows: Index, columns: Index, max_lag: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `_best_tile`, with each pair compared on its own overlap. NaN where no lag has a value."""
-    best, lags = _no_lag_yet((len(overlaps.series[rows]), len(overlaps.series[columns])))
+    best, lags = _new_tile(len(overlaps.series[rows]), len(overlaps.series[columns]), max_lag)
     unchanged = [np.repeat(np.array([[0], [1]], np.float32), size, axis=1) for size in best.shape]
     for lag in range(1, max_lag + 1):
         _keep_best(overlaps.tile(rows, columns, lag), *unchanged, lag, best, lags)
@@ -170,7 +183,7 @@ def lagged_correlation(
             f"max_lag={max_lag} leaves fewer than two of the {length} periods to compare. "
             "Choose a shorter lag, or give longer series."
         )
-    table, lags = new_tables(n, np.float32, np.int16 if max_lag < 2**15 else np.int32)
+    table, lags = new_tables(n, np.float32, _lag_type(max_lag))
     features = _features(series, max_lag)
     shift, gain = features["shift"], features["gain"]
     plain = ((gain > 0) & (np.square(shift * gain) < 1 / WELL_POSED)).all(axis=(1, 2))
@@ -179,10 +192,8 @@ def lagged_correlation(
 
     def tile(rows: Index, columns: Index) -> tuple[np.ndarray, np.ndarray]:
         if overlaps is None or (plain[rows].all() and plain[columns].all()):
-            best, at = _best_tile(features[rows], features[columns])
-        else:
-            best, at = _best_overlap_tile(overlaps, rows, columns, max_lag)
-        return best.clip(-1, 1, out=best), at
+            return _best_tile(features[rows], features[columns])
+        return _best_overlap_tile(overlaps, rows, columns, max_lag)
 
     fill_tiles([table, lags], split_runs(plain), tile, symmetric=False)
     return table, lags

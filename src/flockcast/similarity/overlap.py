@@ -74,7 +74,9 @@ class Overlaps:
 
 
 def split_runs(plain: np.ndarray) -> list[Index]:
-    """Runs of series that never mix `plain` ones, which need only one product, with the others."""
+    """Runs of series that keep the `plain` ones, which need only one product, from the others."""
+    if plain.mean() < 0.25:  # too few to pay for scattering the tiles
+        return runs(np.arange(len(plain)), TILE)
     return runs(np.flatnonzero(plain), TILE) + runs(np.flatnonzero(~plain), TILE)
 
 

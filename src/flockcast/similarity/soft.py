@@ -15,72 +15,50 @@ from flockcast.errors import InputError
 from flockcast.runtime.blocks import spans
 from flockcast.runtime.checks import is_number
 from flockcast.runtime.jit import kernel
+from flockcast.runtime.lanes import WIDTH, lanes, repeat
+from flockcast.runtime.polynomials import exp, log_ratio
+from flockcast.runtime.tiles import tiled, untiled, zeros
 from flockcast.similarity.cropping import at_full_length, backwards, pair_lengths
 from flockcast.similarity.measure import Similarity
 
-_LANES = 64
+_PAIRS = 4 * WIDTH  # in one call, which takes as long as the longest of them
 _NEVER = 1e300
-_MIDDLE, _LOG_MIDDLE = math.sqrt(1.5), math.log(1.5) / 2
 
 
-# The library's exp and log would stop the loops from vectorizing. These are good to 1e-9.
-@kernel(fastmath={"contract"}, forceinline=True)
-def _exp_minus(u: float) -> float:
-    """exp(−u) for u ≥ 0, as the 32nd power of a short series."""
-    v = min(u, 32.0) * (-1 / 32)
-    value = 1 + v * (1 + v * (1 / 2 + v * (1 / 6 + v * (1 / 24 + v * (1 / 120 + v * (1 / 720))))))
-    for _ in range(5):
-        value *= value
-    return value
+@kernel
+def _soft_tiles(
+    x: np.ndarray,
+    y: np.ndarray,
+    ends: np.ndarray,
+    gak: bool,
+    row: np.ndarray,
+    out: np.ndarray,
+    diagonal: np.ndarray,
+) -> None:
+    """Put in `out` −log of the summed weight of all alignments of each lane of `x` with `y`'s.
 
-
-@kernel(fastmath={"contract"}, forceinline=True)
-def _log_ratio(top: float, bottom: float) -> float:
-    """log(top / bottom) for a ratio from ½ to 3, by the series of artanh about their middle."""
-    z = (top - _MIDDLE * bottom) / (top + _MIDDLE * bottom)
-    w = z * z
-    tail = 2 / 11 + w * (2 / 13 + w * (2 / 15 + w * (2 / 17 + w * (2 / 19 + w * (2 / 21)))))
-    return _LOG_MIDDLE + z * (2 + w * (2 / 3 + w * (2 / 5 + w * (2 / 7 + w * (2 / 9 + w * tail)))))
-
-
-@kernel(fastmath={"contract"})
-def _soft_block(
-    x: np.ndarray, y: np.ndarray, x_lengths: np.ndarray, y_lengths: np.ndarray, gak: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """−log of the summed weight of all alignments of each column of `x` (T, lanes) with `y`'s.
-
-    Also gives the cost table's diagonal, which holds that value for their first 1, 2, ... rows.
+    `ends` holds their two lengths. `diagonal` gets that value for their first 1, 2, ... periods.
     """
-    lanes = x.shape[1]
-    row, out = np.full(y.shape, _NEVER), np.full(lanes, _NEVER)
-    diagonal = np.empty((min(len(x), len(y)), lanes))
-    left, corner = np.empty(lanes), np.empty(lanes)
-    cost, weight, divisor = np.empty(lanes), np.empty(lanes), np.full(lanes, 1.0)
-    for i in range(len(x)):
-        for lane in range(lanes):
-            left[lane], corner[lane] = _NEVER, _NEVER if i else 0.0
-        for j in range(len(y)):
-            # Short loops over few arrays are the ones that vectorize.
-            for lane in range(lanes):
-                cost[lane] = (x[i, lane] - y[j, lane]) * (x[i, lane] - y[j, lane])
-            if gak:
-                for lane in range(lanes):
-                    divisor[lane] = 2 - _exp_minus(cost[lane])
-            for lane in range(lanes):
-                above, a, b = row[j, lane], left[lane], corner[lane]
-                a, b = min(a, b), max(a, b)
-                least, c = min(a, above), max(a, above)
-                weight[lane] = 1 + _exp_minus(b - least) + _exp_minus(c - least)
-                left[lane], corner[lane] = least, above
-            for lane in range(lanes):
-                left[lane] += cost[lane] - _log_ratio(weight[lane], divisor[lane])
-                row[j, lane] = left[lane]
-        for lane in range(lanes):
-            if i < len(y):
-                diagonal[i, lane] = row[i, lane]
-            if x_lengths[lane] == i + 1 and y_lengths[lane] > 0:
-                out[lane] = row[y_lengths[lane] - 1, lane]
-    return out, diagonal
+    xs, ys, costs, diagonals = lanes((x, y, row, diagonal))
+    for b in range(len(xs)):
+        never = repeat(_NEVER, costs)
+        for j in range(len(costs)):
+            costs[j] = never
+        for i in range(xs.shape[1]):
+            left, corner = never, never if i else repeat(0.0, costs)
+            for j in range(len(costs)):
+                above, gap = costs[j], xs[b, i] - ys[b, j]
+                low, high = min(above, corner), max(above, corner)
+                least = min(low, left)
+                weight = 1 + exp(least - high) + exp(least - max(low, left))
+                divisor = 2 - exp(0 - gap * gap) if gak else repeat(1.0, costs)
+                costs[j] = left = least + gap * gap - log_ratio(weight, divisor)
+                corner = above
+            if i < len(costs):
+                diagonals[b, i] = costs[i]
+            for lane in range(WIDTH):
+                if ends[b, 0, lane] == i + 1 and ends[b, 1, lane] > 0:
+                    out[b, lane] = row[ends[b, 1, lane] - 1, lane]
 
 
 def _positive(name: str, value: Any) -> float:
@@ -105,24 +83,26 @@ class _SoftAlignment(Similarity):
     def prepare(self, series: np.ndarray) -> np.ndarray:
         scaled = np.asarray(series, np.float64) / self.unit(series.shape[1])
         records = backwards(scaled, np.float64, ("own_cost", "f8", (series.shape[1] + 1,)))
-        for rows in spans(len(records), _LANES):
+        for rows in spans(len(records), _PAIRS):
             values, lengths = records["values"][rows], records["length"][rows]
             _, diagonal = self._align(values, values, lengths, lengths)
-            records["own_cost"][rows, 1 : len(diagonal) + 1] = diagonal.T
+            records["own_cost"][rows, 1 : diagonal.shape[1] + 1] = diagonal
         return records
 
     def _align(self, x: np.ndarray, y: np.ndarray, *lengths: np.ndarray) -> tuple[np.ndarray, ...]:
-        """`_soft_block` for each row of `x` against the same row of `y`."""
-        n, m = (side.astype(np.int64) for side in lengths)
-        blocks = x[:, : n.max()].T.copy(), y[:, : m.max()].T.copy()
-        return _soft_block(*blocks, n, m, isinstance(self, GAK))
+        """`_soft_tiles` for each row of `x` against the same row of `y`."""
+        ends, (n, m) = tiled(np.column_stack(lengths), np.int64), (side.max() for side in lengths)
+        tiles = tiled(x[:, :n], np.float64), tiled(y[:, :m], np.float64)
+        out, diagonal = np.full((len(ends), WIDTH), _NEVER), np.empty((len(ends), min(n, m), WIDTH))
+        _soft_tiles(*tiles, ends, isinstance(self, GAK), zeros(m, dtype=np.float64), out, diagonal)
+        return untiled(out, len(x)), untiled(diagonal, len(x))
 
     def _divergence(self, members: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
         """Each pair's cost less the mean of its own two, which is 0 for equal series."""
         own, other = pair_lengths(members, exemplars)
         costs = np.empty(own.shape)
         by_length = np.argsort(np.maximum(own, other), axis=None)
-        for pairs in spans(costs.size, _LANES):
+        for pairs in spans(costs.size, _PAIRS):
             i, k = np.unravel_index(by_length[pairs], costs.shape)
             n, m = own[i, k], other[i, k]
             across, _ = self._align(members["values"][i], exemplars["values"][k], n, m)

@@ -67,7 +67,8 @@ def fill_tiles(
                 if symmetric and rows is not columns:
                     table[cells(columns, rows)] = part.T
 
-    pairs = [(a, b) for at, a in enumerate(pieces) for b in pieces[at if symmetric else 0 :]]
+    # Down the columns, so that the threads do not wait on the same new pages of memory.
+    pairs = [(b, a) for at, a in enumerate(pieces) for b in pieces[at if symmetric else 0 :]]
     # A tile fits in cache, and is too little work to hand to a thread alone.
     batches = [pairs[span] for span in spans(len(pairs), min(8, 1 + len(pairs) // 64))]
     list(track(map_threads(fill, batches), "Comparing series", len(batches)))

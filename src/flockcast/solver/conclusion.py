@@ -11,12 +11,17 @@ from flockcast.solver.polish import resize
 from flockcast.solver.problem import Problem
 from flockcast.solver.refine import refine
 from flockcast.solver.solution import Solution
+from flockcast.solver.swaps import best_swapped, suits_swaps
 
 
 def conclude(problem: Problem, votes: Votes, *, polish: bool, bound: bool) -> Solution:
     """Polish, or else take scikit-learn's last step: each group's medoid becomes its exemplar."""
     chosen = (votes.chosen | problem.pinned) & ~problem.barred
     if polish:
+        if suits_swaps(problem) and (swapped := best_swapped(problem, chosen)) is not None:
+            if not bound:
+                return describe(problem, votes, swapped, None)
+            chosen = swapped
         # If all points passed messages, their lists are long enough whatever the groups' size.
         large = votes.sampled and has_large_groups(problem, problem.count or int(chosen.sum()))
         search = refine_among_candidates if large else refine

@@ -40,6 +40,14 @@ class Problem:
         )
 
     @cached_property
+    def best_similarities(self) -> np.ndarray:
+        """Each row's best. With nothing listed it is the floor, and with no pair the preference."""
+        start, length, floor, _, value = self.neighbours.lists
+        top = np.where(floor > -np.inf, floor, self.preference / self.weight)
+        top[length > 0] = value[start[length > 0]]
+        return top
+
+    @cached_property
     def stakes(self) -> np.ndarray:
         """How far preferences lie from the best similarities, where they differ at all."""
         start, length, _, _, value = self.neighbours.lists

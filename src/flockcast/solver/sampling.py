@@ -52,22 +52,14 @@ def _is_very_low(problem: Problem) -> bool:
     """Whether preferences lie far below the similarities of a few rows."""
     rows = np.arange(0, problem.n, problem.n // 16)
     block = problem.neighbours.source.block(rows, slice(0, problem.n))
-    top = _best_similarities(problem)[rows]
+    top = problem.best_similarities[rows]
     stake = top - problem.preference[rows] / problem.weight[rows]
     return bool(np.median(stake) > LOW * np.median(top - np.median(block, axis=1)))
 
 
-def _best_similarities(problem: Problem) -> np.ndarray:
-    """Each row's best. One with nothing listed has its floor, and with no pair its preference."""
-    start, length, floor, _, value = problem.neighbours.lists
-    top = np.where(floor > -np.inf, floor, problem.preference / problem.weight)
-    top[length > 0] = value[start[length > 0]]
-    return top
-
-
 def _votes_for_large_groups(problem: Problem, schedule: Schedule) -> Votes | None:
     """Votes among a sample, if a trial on a smaller one finds that the groups are large."""
-    n, top = problem.n, _best_similarities(problem)
+    n, top = problem.n, problem.best_similarities
 
     def shrunk(size: int) -> tuple[np.ndarray, Problem]:
         """A sample in which exemplars are cheaper by as much as their groups are smaller."""
