@@ -1,9 +1,7 @@
 """Load CSV and TSV. Every cell stays text until its column has a role."""
 
-import codecs
 import csv
 import io
-import re
 from itertools import islice
 from typing import Any
 
@@ -21,40 +19,25 @@ from flockcast.runtime.blocks import thread_count
 from flockcast.runtime.memory import require
 from flockcast.runtime.wording import quoted
 
-# Offered every code page, the detector takes the few accents of a sales file for rare ones.
+# Offered more code pages, the detector takes the few accents of a sales file for Cyrillic or Greek.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS += ["cp1252", "cp1251", "cp932", "cp949", "gb18030"]
-_BLOCK, _MARGIN = 2**16, 2**10
+_ENCODINGS += ["cp1252", "cp932", "cp949", "gb18030"]
+_DETECTED, _BLOCK = 2**23, 2**16
 _HEAD_BYTES, _HEAD_ROWS, _SNIFFED = 2**22, 100, 2**13
-
-
-def _words(data: bytes) -> bytes:
-    """The first cells that are not ASCII, once each. Figures say nothing of an encoding."""
-    starts = (k for k in range(0, len(data), _BLOCK) if not data[k : k + _BLOCK].isascii())
-    cells: list[bytes] = []
-    for start in islice(starts, 4):
-        # A margin keeps the block's own cells whole. Those at its ends may be cut in mid-letter.
-        around = data[max(start - _MARGIN, 0) : start + _BLOCK + _MARGIN]
-        cut_first, cut_last = start > 0, start + _BLOCK + _MARGIN < len(data)
-        split = re.split(rb"[,;\t\r\n]", around)
-        cells += split[cut_first : len(split) - cut_last]
-    return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
 
 
 def _as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     if encoding is None:
         import chardet  # slow to import, and only text files need it
 
-        head = data[:_BLOCK]  # in UTF-16 and UTF-32 the figures tell too, by their zero bytes
-        sample = head if 4 * head.count(0) > len(head) else _words(data) or head
-        found = chardet.detect(sample, include_encodings=_ENCODINGS)
+        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=_DETECTED)
         if (encoding := found["encoding"]) is None:
             raise InputError("This is not a text file. Save it as CSV, .xlsx or .parquet.")
-        if not encoding.lower().startswith("utf") and not data.isascii():
+        if not encoding.lower().startswith("utf"):
             notes.append(f"Decoded as {encoding}. If names look wrong, give encoding.")
+    if encoding == "utf-8" and data.isascii():  # spares two copies of a large file
+        return data
     try:
-        if data.isascii() and b"\0" not in data[:_BLOCK] and codecs.lookup(encoding):
-            return data
         return data.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
         raise InputError(f'encoding {encoding!r} is not known. Try encoding="cp1252".') from None
