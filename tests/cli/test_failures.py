@@ -1,3 +1,4 @@
+import logging
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,6 @@ import flockcast as fc
 from flockcast.cli.options import COMMANDS
 from flockcast.cli.terminal import Terminal
 from flockcast.cli.wording import in_flags
-from flockcast.runtime.jit import kernel
 
 JOB = "group sales.csv --state groups.fc"
 
@@ -91,10 +91,10 @@ def test_help_imports_nothing_slow():
     assert not imported & {"numpy", "pandas", "numba", "rich"}
 
 
-def test_compiling_is_announced_once(capsys):
+def test_what_flockcast_logs_becomes_a_note(capsys):
     with Terminal(COMMANDS["group"], quiet=False).listening():
-        assert kernel(eval("lambda x: x + 1"))(1) == kernel(eval("lambda x: 2 * x"))(1)
-    assert capsys.readouterr().err.count("Compiling") == 1
+        logging.getLogger("flockcast").warning("Compiling %s.", "now")
+    assert capsys.readouterr().err == "Note: Compiling now.\n"
 
 
 @pytest.mark.parametrize(

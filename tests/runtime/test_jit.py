@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from flockcast.runtime.jit import REORDER, kernel
 
@@ -17,13 +18,15 @@ print(double(21), sum(double.stats.cache_hits.values()), double.stats.cache_path
 """
 
 
-def run(folder):
+def run(folder, **options):
     """Run SCRIPT with every place that numba may cache in under `folder`."""
     if not (folder / "script.py").exists():  # a newer file would void the cache
         (folder / "script.py").write_text(SCRIPT)
     home = str(folder / "home")
     env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
-    return subprocess.check_output([sys.executable, "script.py"], cwd=folder, env=env).split()
+    return subprocess.check_output(
+        [sys.executable, "script.py"], cwd=folder, env=env, **options
+    ).split()
 
 
 def test_the_second_run_uses_the_cache(tmp_path):
@@ -45,6 +48,19 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()
     (tmp_path / "home").touch()
     assert run(tmp_path) == [b"42", b"0", b"False"]
+
+
+@pytest.mark.parametrize(("writable", "advice"), [(True, b"reuse"), (False, b"NUMBA_CACHE_DIR")])
+def test_compiling_is_announced_once_and_truly(tmp_path, writable, advice):
+    ours = SCRIPT.replace("@kernel", "__name__ = 'flockcast.errors'\n@kernel") + "double(0.5)"
+    (tmp_path / "script.py").write_text(ours)
+    if not writable:
+        (tmp_path / "__pycache__").touch()
+        (tmp_path / "home").touch()
+    first, second = (run(tmp_path, stderr=subprocess.STDOUT) for _ in range(2))
+    assert first.count(b"Compiling") == 1
+    assert advice in first
+    assert (b"Compiling" not in second) == writable
 
 
 def test_reordered_kernels_still_see_nan_and_divide_as_numpy_does():

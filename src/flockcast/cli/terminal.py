@@ -1,5 +1,6 @@
 """What a command shows. All text goes through `Text`, so none of it is ever taken for markup."""
 
+import logging
 import re
 import sys
 import warnings
@@ -8,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
-from numba.core import event
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -99,23 +99,18 @@ class Terminal:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """Print warnings as plain notes, and say so if numba starts to compile."""
-        with warnings.catch_warnings(), event.install_listener("numba:compile", _Compiling(self)):
+        """Print warnings, and what flockcast logs, as plain notes."""
+
+        def as_note(record: logging.LogRecord) -> bool:
+            self.note(record.getMessage())
+            return False  # so that no handler prints it again
+
+        log = logging.getLogger("flockcast")
+        with warnings.catch_warnings():
             warnings.simplefilter("always", FlockcastWarning)
             warnings.showwarning = lambda message, *_, **__: self.note(str(message))
-            yield
-
-
-class _Compiling(event.Listener):
-    """numba sends this event only when its cache on disk cannot serve a kernel."""
-
-    def __init__(self, terminal: Terminal) -> None:
-        self.terminal = terminal
-
-    def on_start(self, _: event.Event) -> None:
-        self.terminal.note(
-            "Compiling for this machine, which takes up to half a minute. Later runs reuse it."
-        )
-
-    def on_end(self, _: event.Event) -> None:
-        pass
+            log.addFilter(as_note)
+            try:
+                yield
+            finally:
+                log.removeFilter(as_note)

@@ -1,5 +1,6 @@
 """The one way that kernels are compiled."""
 
+import logging
 import zlib
 from collections.abc import Callable
 from functools import cache, partial
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
 # Lets sums vectorize. Plain fastmath would also make isnan and isinf false.
@@ -43,3 +45,27 @@ def _sources(function: Callable[..., Any]) -> int:
 @cache
 def _digest(file: Path) -> int:
     return zlib.crc32(file.read_bytes())
+
+
+class _Announcer(event.Listener):
+    """Explains the wait, once. numba sends its event only when the cache cannot serve a kernel."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        compiled = started.data["dispatcher"]
+        if self.said or not str(compiled.__module__).startswith("flockcast."):
+            return
+        self.said = True
+        logging.getLogger("flockcast").warning(
+            "Compiling flockcast for this machine, which takes up to half a minute. %s",
+            "Later runs reuse it."
+            if compiled.stats.cache_path
+            else "To keep it for later runs, set NUMBA_CACHE_DIR to a folder that can be written.",
+        )
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
