@@ -3,9 +3,10 @@
     python benchmarks/doors.py [--sizes 100 1000 10000] [--gaps no yes] [--cold] [JOB ...]
 
 Each figure comes from a process of its own, on simulated weekly sales of 156 periods. `python` is
-one call after a small warm-up call. `command` is a whole process, from a Parquet file to its tables
-and page. `--cold` times first runs instead, each with nothing compiled. A peer that would take
-minutes runs on a sample and is multiplied up, which is marked `~`.
+one call after small warm-up calls. `command` is a whole process, from a Parquet file to its tables
+and page. There the peer is also charged for starting Python, importing itself and pivoting the
+file, but writes nothing. `--cold` times first runs instead, each with nothing compiled. A peer that
+would take minutes runs on a sample and is multiplied up, which is marked `~`.
 """
 
 import argparse
@@ -35,6 +36,16 @@ class Job(NamedTuple):
     most_series: float = float("inf")
 
 
+MODULES = {
+    "scikit-learn": "sklearn.cluster",
+    "dtaidistance": "dtaidistance.dtw, sklearn.cluster",
+    "tslearn": "tslearn.metrics, sklearn.cluster",
+    "FasterPAM": "kmedoids",
+    "statsmodels": "statsmodels.tsa.stattools",
+    "LightGBM": "lightgbm, mlforecast",
+}
+
+
 def grouping(similarity: str, peer_name: str, peer_series: int, **limits: Any) -> Job:
     ours, theirs = (partial(call, similarity=similarity) for call in (fc.group, peers.group))
     return Job(ours, f"group --similarity {similarity}", theirs, peer_name, peer_series, **limits)
@@ -51,14 +62,33 @@ def estimator(panel: fc.Panel, ours: bool = True) -> Any:
     return model(damping=0.9, max_iter=1000, random_state=0).fit(peers.steps(panel))
 
 
+@cache
+def earlier() -> fc.Grouping:
+    return fc.group(fc.datasets.simulate(1000, 156, seed=10).panel)
+
+
+def nearest(panel: fc.Panel) -> Any:
+    from sklearn.metrics import pairwise_distances_argmin
+
+    exemplars = earlier().panel.take(earlier().ids.get_indexer(earlier().exemplars))
+    return pairwise_distances_argmin(peers.steps(panel), peers.steps(exemplars))
+
+
 JOBS = {
     "correlation": grouping("correlation", "scikit-learn", 1000),
     "rank": grouping("rank", "scikit-learn", 1000),
     "lagged": grouping("lagged", "scikit-learn", 1000),
     "dtw": grouping("dtw", "dtaidistance", 500),
-    "softdtw": grouping("softdtw", "tslearn", 30, most_series=300),
-    "gak": grouping("gak", "tslearn", 50, most_series=300),
+    "softdtw": grouping("softdtw", "tslearn", 30, most_series=1000),
+    "gak": grouping("gak", "tslearn", 50, most_series=1000),
     "estimator": Job(estimator, None, partial(estimator, ours=False), "scikit-learn", 1000),
+    "assign": Job(
+        lambda panel: earlier().assign(panel),
+        "assign --state groups.fc",
+        nearest,
+        "scikit-learn",
+        10_000,
+    ),
     "represent": Job(
         fc.represent, "represent", partial(peers.medoids, count=12), "FasterPAM", 10_000
     ),
@@ -99,23 +129,42 @@ def peer_seconds(name: str, n: int) -> float:
     return timed(partial(JOBS[name].peer, sales(n, False)))[0]
 
 
+@cache
+def peer_start(peer_name: str, file: Path) -> float:
+    pivot = "pandas.read_parquet(sys.argv[1]).pivot(index='unique_id', columns='ds', values='y')"
+    script = f"import sys, pandas, {MODULES[peer_name]}; {pivot}"
+    return timed_process([sys.executable, "-W", "ignore", "-c", script, str(file)])[0]
+
+
 def ours(name: str, door: str, file: Path, env: dict[str, str], warm: bool) -> tuple[float, float]:
     """Seconds and peak GiB."""
-    quiet = {"env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet = {
+        "env": env,
+        "cwd": file.parent,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+    }
     if door == "command":
         verb, *options = str(JOBS[name].command).split()
         where = ["--out", str(file.parent / "out"), "--stockout", "stockout"]
         return timed_process(
             [sys.executable, "-m", "flockcast", verb, str(file), *options, *where], **quiet
         )
-    child = [sys.executable, __file__, name, "--child", str(file), *([] if warm else ["--cold"])]
+    child = [
+        sys.executable,
+        str(Path(__file__).resolve()),
+        name,
+        "--child",
+        str(file),
+        *([] if warm else ["--cold"]),
+    ]
     peak = timed_process(child, **quiet)[1]
     return float(file.with_suffix(".txt").read_text()), peak
 
 
 def child(name: str, file: Path, warm: bool) -> None:
-    if warm:
-        JOBS[name].python(sales(40, True))
+    for gaps in (True, False) * warm:
+        JOBS[name].python(sales(70, gaps))
     panel = fc.read(file, stockout_col="stockout")
     file.with_suffix(".txt").write_text(str(timed(partial(JOBS[name].python, panel))[0]))
 
@@ -127,8 +176,9 @@ def measure(name: str, n: int, label: str, file: Path, cold: bool) -> None:
         with tempfile.TemporaryDirectory() as empty:
             env = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
             seconds, peak = ours(name, door, file, env, not cold)
-        ratio = f"{'~' * (sample < n)}{theirs / seconds:,.1f}× {job.peer_name}"
-        show(f"{name}, {label}, {door}", f"{seconds:.2f} s, {peak:.2f} GiB", ratio)
+        start = peer_start(job.peer_name, file) if door == "command" else 0
+        ratio = f"{'~' * (sample < n)}{(start + theirs) / seconds:,.1f}× {job.peer_name}"
+        show(f"{name}, {label}, {door}", f"{seconds:.3f} s, {peak:.2f} GiB", ratio)
 
 
 def start_up(file: Path) -> None:
@@ -162,12 +212,14 @@ def main() -> None:
         return child(options.jobs[0], options.child, not options.cold)
     jobs = options.jobs or ["start_up", *JOBS]
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "sales.parquet"
+        earlier().save(Path(folder) / "groups.fc")
         if "start_up" in jobs:
+            file = Path(folder) / "sales.parquet"
             sales(100, True).to_frame(extras=True).to_parquet(file)
             start_up(file)
         for n in options.sizes:
             for gaps in options.gaps:
+                file = Path(folder) / f"{n}_{gaps}.parquet"
                 sales(n, gaps == "yes").to_frame(extras=True).to_parquet(file)
                 label = f"{n:,} series{', gaps' * (gaps == 'yes')}{', cold' * options.cold}"
                 for name in (name for name in jobs if name in JOBS and n <= JOBS[name].most_series):

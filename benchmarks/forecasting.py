@@ -7,14 +7,15 @@ time is multiplied up.
 """
 
 import argparse
-import resource
+import sys
+import tempfile
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from peers import auto_ets, lightgbm
-from timing import show, timed
+from timing import show, timed, timed_process
 
 import flockcast as fc
 
@@ -48,14 +49,18 @@ def speed() -> None:
 
 
 def large() -> None:
-    """Run this case alone, since peak memory is the process's."""
+    """The command is timed whole: from a Parquet file of 57 million rows to its tables and page."""
     panel = fc.datasets.simulate(30_000, 1_900, freq="D", volume=2).panel
-    ours, _ = timed(lambda: fc.backtest(panel, 28, covariates="price").scores)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    show("30,000 × 1,900 days with a price: peak memory", f"{peak:.2f} GiB", "≤ 6 GiB")
-    some = panel.take(slice(None, None, 50)).to_frame(extras=True)
-    some = some[["unique_id", "ds", "y", "price"]]
+    columns = ["unique_id", "ds", "y", "price"]
+    some = panel.take(slice(None, None, 50)).to_frame(extras=True)[columns]
     theirs = 50 * timed(lambda: lightgbm(some, panel.calendar, 28, 3))[0]
+    with tempfile.TemporaryDirectory() as folder:
+        panel.to_frame(extras=True)[columns].to_parquet(Path(folder) / "sales.parquet")
+        job = (
+            "-m flockcast backtest sales.parquet --horizon 28 --covariates price --out out --quiet"
+        )
+        ours, peak = timed_process([sys.executable, *job.split()], cwd=folder)
+    show("30,000 × 1,900 days with a price: peak memory", f"{peak:.2f} GiB", "≤ 6 GiB")
     measured = f"{ours:.0f} s, {theirs / ours:.1f}×"
     show("the same, beside LightGBM on a fiftieth, multiplied up", measured, "> 1×")
 

@@ -54,17 +54,14 @@ def csv(rows: int, folder: Path) -> None:
 
 
 def growth(rows: int, folder: Path) -> None:
-    """Whole processes. A tiny file gives the cost of starting, which is taken off."""
+    """Memory is a whole process's, less that of one that reads a tiny file."""
+    files = [str(saved(size, folder)) for size in (DAYS, rows // 10, rows)]
     script = "import sys, flockcast; flockcast.read(sys.argv[1])"
-    base, small, large = (
-        np.array(timed_process([sys.executable, "-c", script, str(saved(size, folder))]))
-        for size in (DAYS, rows // 10, rows)
-    )
-    seconds, memory = (large - base) / (small - base)
-    show(
-        f"Peak memory at {rows // 10:,} and {rows:,} rows", f"{small[1]:.2f} and {large[1]:.2f} GiB"
-    )
-    show("Growth for 10 times the rows", f"time {seconds:.1f}x, memory {memory:.1f}x", "about 10x")
+    base, small, large = (timed_process([sys.executable, "-c", script, f])[1] for f in files)
+    quick, slow = (timed(lambda file=file: fc.read(file), 3)[0] for file in files[1:])
+    show(f"Peak memory at {rows // 10:,} and {rows:,} rows", f"{small:.2f} and {large:.2f} GiB")
+    grown = f"time {slow / quick:.1f}x, memory {(large - base) / (small - base):.1f}x"
+    show("Growth for 10 times the rows", grown, "about 10x")
 
 
 def frame(rows: int, folder: Path) -> None:
