@@ -193,5 +193,5 @@ def test_connect_names_an_address_that_does_not_answer():
 def test_connect_names_the_missing_extra(monkeypatch, cluster):
     address = cluster.scheduler_address
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(fc.InputError, match=r"flockcast\[dask\]"), connect(address):
+    with pytest.raises(fc.InputError, match=r"dask\[distributed\]"), connect(address):
         pass

@@ -1,11 +1,10 @@
 """`flockcast.backtest`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from inspect import signature
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from flockcast import __version__
 from flockcast.backtesting.notes import notes_on
@@ -14,7 +13,15 @@ from flockcast.backtesting.result import Backtest
 from flockcast.backtesting.trial import USER_GROUPS, run_window
 from flockcast.backtesting.window import histories
 from flockcast.errors import InputError
-from flockcast.forecasting import STANDARD, Method, Recall, make_plan, own_labels, total_levels
+from flockcast.forecasting import (
+    STANDARD,
+    Method,
+    Recall,
+    make_plan,
+    own_labels,
+    recorded,
+    total_levels,
+)
 from flockcast.grouping import Grouping, group
 from flockcast.panel import as_panel
 from flockcast.runtime.blocks import using
@@ -102,19 +109,15 @@ def backtest(
         )
 
     settings: dict[str, Any] = {
-        "h": plan.h,
+        **plan.to_dict(),
         **schedule,
         "refit_every": refit_every,
         "methods": list(windows[0].points),
-        "groups": _recorded(groups),
+        "groups": recorded(groups),
         "totals": [list(keys) for keys in levels] or None,
-        "covariates": list(plan.covariates),
-        "level": [float(percent) for percent in plan.level],
-        "holidays": _recorded(holidays),
-        "model": None if model is None else repr(model),
         **refits.steady.settings.to_dict(),
         "season_length": plan.season_length,
-        **{name: _recorded(grouping[name]) for name in ("pinned", "barred") if name in grouping},
+        **{name: recorded(grouping[name]) for name in ("pinned", "barred") if name in grouping},
     }
     remarks = notes_on(panel, windows, said, plan.covariates)
     return Backtest(panel, tuple(windows), refits.steady, levels, settings, __version__, remarks)
@@ -143,12 +146,3 @@ def _planned(methods: Any, groups: Any) -> list[Any]:
     if chosen == (USER_GROUPS,):
         return ["per_group"]
     return [method for method in chosen if method != USER_GROUPS]
-
-
-def _recorded(option: Any) -> Any:
-    """An option as plain text for the settings. A long one is only counted."""
-    if option is None or isinstance(option, str):
-        return option
-    items = list(option) if isinstance(option, Iterable) else [option]
-    by_id = isinstance(option, Mapping | pd.Series | pd.DataFrame)
-    return f"{len(option):,} of your own" if by_id or len(items) > 20 else [*map(str, items)]

@@ -125,7 +125,7 @@ REPRESENTATIVES = (
     *_LIMITS,
 )
 LEADS = (
-    _option("--max-lag N", "the longest lead to look for (default: from the frequency)"),
+    _option("--max-lag N", "the longest lead to look for (default: 8, or less if short)"),
     _option("--fdr X", "the share of false links to accept (default: 0.05)"),
     _option("--groups COL", "sum the leads between these groups (default: the groups found)"),
     _SEASON,

@@ -3,7 +3,7 @@
 from flockcast.forecasting.engine import Prediction, predict
 from flockcast.forecasting.labels import own_labels
 from flockcast.forecasting.methods import Method
-from flockcast.forecasting.plan import STANDARD, Plan, make_plan
+from flockcast.forecasting.plan import STANDARD, Plan, make_plan, recorded
 from flockcast.forecasting.result import Forecast
 from flockcast.forecasting.task import Task
 from flockcast.forecasting.totals import total_levels
@@ -22,5 +22,6 @@ __all__ = [
     "make_plan",
     "own_labels",
     "predict",
+    "recorded",
     "total_levels",
 ]

@@ -10,6 +10,7 @@ from flockcast.forecasting.history import tolerance
 from flockcast.forecasting.inputs import Inputs, Origins
 from flockcast.forecasting.nested import Evidence, Penalties, nested_fit
 from flockcast.forecasting.pooling import Pooling
+from flockcast.forecasting.regressor import examples, predicted_changes
 from flockcast.runtime.jit import kernel
 from flockcast.runtime.lanes import lanes
 from flockcast.runtime.tiles import tile_blocks, untiled, zeros
@@ -20,7 +21,6 @@ _LEAST_SEEN = 6
 _OUTLIER = 1.5
 _UNKNOWN_VARIANCE = 0.25  # errors of half the level, when no series is long enough to say
 _MOST_STEPS = 14
-_MODEL_ROWS = 200_000
 
 
 class Path(NamedTuple):
@@ -66,7 +66,7 @@ def direct(adjusted: Adjusted, m: int, pooling: Pooling, model: Any = None) -> P
         _follow(y, trust, origins, steps, kept, limit[block], weight, sums[block], errors)
         add_equations(origins.x, weight, evidence.equations[block])
         if model is not None:
-            samples.append(_sample(origins.x, trust, weight, steps, _MODEL_ROWS / len(blocks)))
+            samples.append(examples(origins.x, trust, weight, steps, 1 / len(blocks)))
     # One Gram matrix serves every step, so far steps, with fewer examples, come out shrunk. Half of
     # that is undone here, and the rest below as far as the changes are predictable.
     evidence.equations[:, :, p:] *= sums[:, None, 2]
@@ -78,7 +78,7 @@ def direct(adjusted: Adjusted, m: int, pooling: Pooling, model: Any = None) -> P
     change = untiled((last[:, :p, None] * fit.beta).sum(axis=1), n)
     change = change * end.shortfall ** (predictable**2)
     if samples and len(table := np.concatenate(samples)) >= 20:
-        change = _by_model(model, table, end.x, steps)
+        change = predicted_changes(model, table, end.x, steps)
     between = np.array([np.interp(np.arange(1, h + 1), steps, row) for row in np.eye(q)])
     spread = _spread(end, predictable, steps)
     return Path(end.base + end.scale * (change @ between), spread @ between)
@@ -137,25 +137,3 @@ def _follow(
             sums[b, 2, k] = np.sqrt((total + 1) / (known + 1))
         for t in range(early, length):
             errors[b, t - early] *= np.sqrt(weight[b, t])
-
-
-def _sample(
-    x: np.ndarray, trust: np.ndarray, weight: np.ndarray, steps: np.ndarray, most: float
-) -> np.ndarray:
-    """Rows of inputs, step and target. Drawn by weight, as not every regressor takes weights."""
-    later = np.minimum(steps[:, None] + np.arange(trust.shape[1]), trust.shape[1])
-    known = np.pad(trust, ((0, 0), (0, 1), (0, 0)))[:, later]
-    chance = (known > 0) * weight[: len(x), None]
-    chance *= min(2.0, most / (chance.sum() + 1e-9))
-    drawn = np.random.default_rng(0).random(chance.shape) < chance
-    tile, place, period, lane = np.nonzero(drawn)
-    target = x[:, -len(steps) :][drawn] / known[drawn]
-    return np.column_stack([x[tile, : -len(steps), period, lane], steps[place], target])
-
-
-def _by_model(model: Any, table: np.ndarray, last: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    from sklearn.base import clone
-
-    fitted = clone(model, safe=False).fit(table[:, :-1], table[:, -1])
-    ahead = np.column_stack([last.repeat(len(steps), axis=0), np.tile(steps, len(last))])
-    return np.reshape(fitted.predict(ahead), (len(last), len(steps)))

@@ -23,7 +23,9 @@ def make_task(panel: Panel, plan: Plan, future: dict[str, np.ndarray]) -> tuple[
     cycles = calendar_cycles(dates, plan.season_length, holiday_names(plan.holidays, dates))
     n, length = panel.shape
     start = max(0, length - max([_LONGEST_HISTORY, *(3 * cycle.turn + 35 for cycle in cycles)]))
-    need = n * (100 * (length - start) + 200 * plan.h * len(plan.methods))
+    need = n * (
+        (40 + 16 * len(plan.covariates)) * (length - start) + 200 * plan.h * len(plan.methods)
+    )
     memory.require(need, "This forecast", "Shorten the horizon, or split the series.")
 
     y, notes = panel.demand[:, start:], []

@@ -1,8 +1,10 @@
 """A forecast's options, checked once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.forecasting.methods import BUILT_IN, Method
@@ -30,6 +32,18 @@ class Plan:
     @property
     def uses_groups(self) -> bool:
         return not {"per_group", "random_groups", "flockcast", "exemplar"}.isdisjoint(self.methods)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options as plain values, for a result's settings."""
+        return {
+            "h": self.h,
+            "season_length": self.season_length,
+            "methods": list(self.methods),
+            "covariates": list(self.covariates),
+            "level": [float(percent) for percent in self.level],
+            "holidays": recorded(self.holidays),
+            "model": None if self.model is None else repr(self.model),
+        }
 
 
 def make_plan(
@@ -61,6 +75,15 @@ def make_plan(
         model=model,
         custom=tuple(method for method in chosen if isinstance(method, Method)),
     )
+
+
+def recorded(option: Any) -> Any:
+    """An option as plain text for the settings. A long one is only counted."""
+    if option is None or isinstance(option, str):
+        return option
+    items = list(option) if isinstance(option, Iterable) else [option]
+    by_id = isinstance(option, Mapping | pd.Series | pd.DataFrame)
+    return f"{len(option):,} of your own" if by_id or len(items) > 20 else [*map(str, items)]
 
 
 def _method_names(methods: tuple[Any, ...]) -> tuple[str, ...]:

@@ -21,9 +21,19 @@ class Forecast(pd.DataFrame):
         weights: The share of each ingredient in the `flockcast` column.
         totals: `level`, the key columns, `ds` and each method's sum, if totals were asked for.
         notes: What was left out, or could not be pooled.
+        settings: The options that it was made with, as plain values.
     """
 
-    _metadata: ClassVar = ["history", "grouping", "methods", "level", "weights", "totals", "notes"]
+    _metadata: ClassVar = [
+        "history",
+        "grouping",
+        "methods",
+        "level",
+        "weights",
+        "totals",
+        "notes",
+        "settings",
+    ]
 
     history: Panel
     grouping: Grouping | None
@@ -32,6 +42,7 @@ class Forecast(pd.DataFrame):
     weights: dict[str, float]
     totals: pd.DataFrame | None
     notes: tuple[str, ...]
+    settings: dict[str, Any]
 
     def plot(self, **options: Any) -> Any:
         """Draw some series with their forecasts and intervals, and return the figure."""

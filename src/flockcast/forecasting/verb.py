@@ -99,6 +99,7 @@ def forecast(
     ahead.methods, ahead.level, ahead.weights = plan.methods, plan.level, made.weights
     ahead.totals = add_up(made.points, panel, dates, levels) if levels else None
     ahead.notes = (*_notes(whole, valued), *_unseen_times(panel), *made.notes)
+    ahead.settings = plan.to_dict()
     for note in ahead.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
     return ahead

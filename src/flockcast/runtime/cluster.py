@@ -86,7 +86,7 @@ def connect(address: str, *, timeout: float = 10) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            "Running on a cluster needs Dask. Install it with: pip install 'flockcast[dask]'"
+            "Running on a cluster needs Dask. Install it with: pip install 'dask[distributed]'"
         ) from error
     remedy = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
     if not address.strip():

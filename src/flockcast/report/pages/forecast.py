@@ -39,7 +39,11 @@ _SOURCES = {
     "panel": "in one pool",
     "series": "each series alone",
 }
-_MODELS = {"damped": "Damped trend", "unseasonal": "Unseasonal regression"}
+_MODELS = {
+    "damped": "Damped trend",
+    "unseasonal": "Unseasonal regression",
+    "muted": "Regression with muted covariates",
+}
 
 
 class _Ahead:
@@ -111,12 +115,11 @@ def page(result: Forecast) -> Page:
     catalogues["series"] = catalogue(
         "series", ids, columns, lambda n: ahead.chart(rows[:n]), "the largest"
     )
-    settings = {"h": ahead.h, "methods": result.methods, "level": result.level}
     sections = [
         _largest(ahead, catalogues["series"]),
         _by_key(ahead),
         _blend(result.weights),
-        closing(panel, result.notes, settings, catalogues),
+        closing(panel, result.notes, result.settings, catalogues),
     ]
     return Page(_summary(result, ahead), sections, catalogues)
 
