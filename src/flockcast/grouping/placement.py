@@ -15,6 +15,7 @@ from flockcast.grouping.solving import Choice
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.calendar import rhythm_name
 from flockcast.preprocess.scaling import FEWEST_POINTS
+from flockcast.runtime.blocks import row_blocks
 
 if TYPE_CHECKING:
     from flockcast.grouping.result import Grouping
@@ -45,8 +46,11 @@ class Placement(NamedTuple):
 
 def checksums(values: np.ndarray) -> np.ndarray:
     """One number for each row, by which the same values can be recognised later."""
-    rows = (np.where(np.isnan(row), np.inf, row + 0.0).astype("<f8") for row in values)
-    return np.array([zlib.crc32(row.tobytes()) for row in rows], np.uint32)
+    parts = (values[rows] for rows in row_blocks(values.shape))
+    plain = (
+        np.where(np.isnan(part), np.inf, part + 0.0).astype("<f8", order="C") for part in parts
+    )
+    return np.array([zlib.crc32(row) for part in plain for row in part], np.uint32)
 
 
 def on_dates(values: np.ndarray, dates: pd.Index, wanted: pd.Index) -> np.ndarray:
