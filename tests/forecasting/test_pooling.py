@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from naive.forecasting import miss, seasonal_groups, table, wide
+from scipy.signal import lfilter
 
 import flockcast as fc
 from flockcast.forecasting import STANDARD, shards, windows
@@ -116,14 +117,16 @@ def test_a_new_product_borrows_its_groups_season(points):
     assert pooled < 0.85 * own
 
 
-def test_a_leader_tells_its_members_what_is_coming():
+@pytest.mark.parametrize(("persistence", "share"), [(0, 0.5), (0.8, 0.6)])
+def test_a_leader_tells_its_members_what_is_coming(persistence, share):
     rng = np.random.default_rng(0)
-    walks = 200 + 3 * rng.normal(size=(4, 163)).cumsum(axis=1)
+    steps = lfilter([1], [1, -persistence], rng.normal(size=(4, 163)))
+    walks = 200 + 500 * persistence + 3 * steps.cumsum(axis=1)
     y = np.concatenate([walks[:, 3:], walks[:, :-3].repeat(8, axis=0)])
     y += rng.normal(0, 0.5, y.shape)
     found = fc.forecast(y[:, :-3], 3, similarity="lagged", methods=["global_pool", "flockcast"])
     pool, led = (miss(table(found, name)[4:], y[4:, -3:]) for name in found.methods)
-    assert led < 0.5 * pool
+    assert led < share * pool
 
 
 @pytest.mark.parametrize(

@@ -28,10 +28,12 @@ def ingredients(history: History, pooling: Pooling, model: Any = None) -> Ingred
     (y, weight, _, future), n = adjusted, len(history.y)
     path = direct(adjusted, m, pooling, model if pooling.pooled else None)
     trend, momentum = judge_steps(y, weight)
-    damped, momentum = untiled(holt_winters(y, weight, h), n), untiled(momentum, n)[:, None]
+    damped, handover = (
+        untiled(holt_winters(y, weight, h), n),
+        _handover(untiled(momentum, n), pooling),
+    )
     forecasts = {
-        # What most series teach is to expect a move to be undone, which does not suit a smooth one.
-        "regression": (path.mean + momentum * (damped - path.mean)) * future,
+        "regression": (path.mean + handover * (damped - path.mean)) * future,
         "theta": untiled(theta(y, weight, h, share=trend), n) * future,
         "damped": damped * future,
     }
@@ -42,6 +44,16 @@ def ingredients(history: History, pooling: Pooling, model: Any = None) -> Ingred
     # Counts' errors grow more slowly than their level.
     spread = path.spread * future**0.75 * history.unit * ~history.closed
     return Ingredients({name: history.restore(ahead) for name, ahead in forecasts.items()}, spread)
+
+
+def _handover(momentum: np.ndarray, pooling: Pooling) -> np.ndarray:
+    """How far each series' damped trend stands in for the regression, shaped (series, 1).
+
+    Rough series teach the regression to expect a move to be undone, which does not suit a smooth
+    one. But a pool that is mostly smooth teaches the right thing, and a leader knows better still.
+    """
+    unled = True if pooling.lags is None else pooling.lags == 0
+    return (momentum * unled * (1 - pooling.pooled * momentum.mean() ** 2))[:, None]
 
 
 def own_history(made: Ingredients) -> np.ndarray:
