@@ -175,11 +175,13 @@ def _define(function: Callable[..., Any], arity: int, emit: Callable[..., Any]) 
     """Teach numba `function` on lanes, and on lanes mixed with numbers."""
 
     class Typing(AbstractTemplate):
+        key = function
+
         def generic(self, args: tuple[types.Type, ...], _: Any) -> Any:
             kind = _widest(args) if len(args) == arity else None
             return kind and kind(*[kind] * arity)
 
-    infer_global(function)(Typing)
+    infer_global(function, types.Function(Typing))
     lower_builtin(function, *[Lanes] * arity)(lambda _, builder, __, args: emit(builder, *args))
 
 
