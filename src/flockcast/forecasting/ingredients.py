@@ -28,10 +28,8 @@ def ingredients(history: History, pooling: Pooling, model: Any = None) -> Ingred
     (y, weight, _, future), n = adjusted, len(history.y)
     path = direct(adjusted, m, pooling, model if pooling.pooled else None)
     trend, momentum = judge_steps(y, weight)
-    damped, handover = (
-        untiled(holt_winters(y, weight, h), n),
-        _handover(untiled(momentum, n), pooling),
-    )
+    damped = untiled(holt_winters(y, weight, h), n)
+    handover = _handover(untiled(momentum, n), pooling)
     forecasts = {
         "regression": (path.mean + handover * (damped - path.mean)) * future,
         "theta": untiled(theta(y, weight, h, share=trend), n) * future,

@@ -36,11 +36,8 @@ class Witnesses:
     """
 
     def __init__(self, ratios: Ratios, n: int, cycle: Cycle, pooling: Pooling) -> None:
-        length, periods, blocks = (
-            len(ratios.recency),
-            len(cycle.position),
-            tile_blocks(ratios.ratio),
-        )
+        length, periods = len(ratios.recency), len(cycle.position)
+        blocks = tile_blocks(ratios.ratio)
         blurs, self.ratios = np.array(cycle.blurs, np.int64), ratios
         self.lens = _Lens(Turns.of(cycle.position), cycle.decay, blurs, zeros(4, periods))
         self.views, self.drivers = 2 + len(blurs), repeated(_news(cycle, length))

@@ -8,8 +8,7 @@ import pandas as pd
 
 from flockcast.errors import InputError
 from flockcast.runtime.checks import whole_number
-from flockcast.runtime.wording import at_most
-from flockcast.solver.solution import relative_gap
+from flockcast.solver.solution import gap_clause, relative_gap
 from flockcast.solver.solve import affinity_propagation
 from flockcast.solver.tables import as_numbers
 
@@ -49,7 +48,7 @@ class Siting:
     def __repr__(self) -> str:
         return (
             f"Siting({len(self.facilities):,} facilities for {len(self.assignment):,} customers, "
-            f"total cost {self.total_cost:,.8g}, within {at_most(self.gap)} of the best possible)"
+            f"total cost {self.total_cost:,.8g}{gap_clause(self.gap)})"
         )
 
 

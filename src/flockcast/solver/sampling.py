@@ -63,10 +63,8 @@ def _votes_for_large_groups(problem: Problem, schedule: Schedule) -> Votes | Non
 
     def shrunk(size: int) -> tuple[np.ndarray, Problem]:
         """A sample in which exemplars are cheaper by as much as their groups are smaller."""
-        points, best = (
-            seeded_points(problem, size, int(problem.pinned.sum()) + 1),
-            top * problem.weight,
-        )
+        points = seeded_points(problem, size, int(problem.pinned.sum()) + 1)
+        best = top * problem.weight
         preference = best + (problem.preference - best) * (len(points) / n)
         return points, replace(problem, preference=preference).among(points)
 

@@ -9,6 +9,11 @@ from flockcast.runtime.views import Plottable
 from flockcast.runtime.wording import at_most
 
 
+def gap_clause(gap: float | None) -> str:
+    """The end of a sentence about an answer, or nothing if it has no bound."""
+    return "" if gap is None else f", within {at_most(gap)} of the best possible"
+
+
 def relative_gap(value: float, bound: float) -> float:
     """The distance from `value` to `bound`, as a share of `value`."""
     if value == bound:
@@ -64,9 +69,8 @@ class Solution(Plottable):
         )
 
     def __repr__(self) -> str:
-        quality = "" if self.gap is None else f", within {at_most(self.gap)} of the best possible"
         return (
             f"Solution({len(self.exemplars):,} groups of {len(self.labels):,} points, "
-            f"net similarity {self.net_similarity:.6g}{quality}, "
+            f"net similarity {self.net_similarity:.6g}{gap_clause(self.gap)}, "
             f"{'converged' if self.converged else 'not converged'} after {self.n_iter} sweeps)"
         )

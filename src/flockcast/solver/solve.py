@@ -9,7 +9,6 @@ import numpy as np
 from flockcast.errors import ConvergenceWarning, InputError, NotConvergedError
 from flockcast.runtime.blocks import serial_blas, using
 from flockcast.runtime.checks import is_number, whole_number
-from flockcast.runtime.wording import at_most
 from flockcast.similarity.source import Source
 from flockcast.solver.conclusion import conclude, describe
 from flockcast.solver.evident import among_equals, single_exemplar
@@ -17,7 +16,7 @@ from flockcast.solver.messages import Schedule, Votes
 from flockcast.solver.neighbours import Neighbours
 from flockcast.solver.problem import pose
 from flockcast.solver.sampling import votes_for_count, votes_for_polish
-from flockcast.solver.solution import Solution
+from flockcast.solver.solution import Solution, gap_clause
 from flockcast.solver.tables import DenseTable, as_source
 from flockcast.solver.twins import votes_without_twins
 
@@ -85,9 +84,7 @@ def affinity_propagation(
             weights=weights,
         )
     if warn and not solution.converged:
-        gap = (
-            "" if solution.gap is None else f", within {at_most(solution.gap)} of the best possible"
-        )
+        gap = gap_clause(solution.gap)
         warnings.warn(
             f"{_unsettled(solution.n_iter, solution.damping)} This is the polished answer{gap}.",
             ConvergenceWarning,

@@ -98,10 +98,8 @@ class _Swaps:
         return table
 
     def _value(self, exemplars: np.ndarray, served: np.ndarray) -> tuple[float, tuple]:
-        owner, (top, backup) = (
-            np.zeros(self.problem.n, np.int32),
-            np.full_like(served[[0, 0]], -np.inf),
-        )
+        owner = np.zeros(self.problem.n, np.int32)
+        top, backup = np.full((2, self.problem.n), -np.inf, served.dtype)
         _rank(served, owner, top, backup)
         return float(self.problem.weight @ top + self.bonus[exemplars].sum()), (owner, top, backup)
 
