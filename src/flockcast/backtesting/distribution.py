@@ -33,10 +33,10 @@ def interval_ends(level: float) -> tuple[float, float]:
 
 
 def score_series(
-    window: Window, method: str, probabilities: Sequence[float], quantiles: np.ndarray
+    window: Window, method: str, probability: float, quantile: np.ndarray
 ) -> Iterator[QuantileScore]:
-    """Score the series' `quantiles`, shaped (n, h, q)."""
-    return _scores(_series(window), 1, method, probabilities, quantiles)
+    """Score one `quantile` of the series, shaped (n, h)."""
+    return _scores(_series(window), 1, method, [probability], quantile[..., None])
 
 
 def score_distribution(
@@ -64,9 +64,9 @@ def score_distribution(
     unknown = totals.sum(np.where(unscored, window.points[method], 0.0), members)
     yield from both(_series(window), None, np.zeros(1))
     for place, (name, codes) in enumerate(zip(totals.names, totals.codes, strict=True)):
-        own = np.flatnonzero(totals.level_of == place)[np.unique(codes[members])]
-        dense = np.full(len(codes), len(own))  # the other series go to a spare total
-        dense[members] = np.unique(codes[members], return_inverse=True)[1]
+        held = np.bincount(codes, members) > 0
+        own = np.flatnonzero(totals.level_of == place)[held]
+        dense = np.where(members, held.cumsum()[codes] - 1, len(own))  # the rest to a spare total
         rows = _Rows(name, cells.actual[own], cells.scales[0, own], cells.shares[own])
         yield from both(rows, dense, unknown[own])
 
@@ -78,26 +78,18 @@ def _series(window: Window) -> _Rows:
 def _scores(
     rows: _Rows, periods: int, method: str, probabilities: Sequence[float], quantiles: np.ndarray
 ) -> Iterator[QuantileScore]:
-    for place, probability in enumerate(probabilities):
-        excess = rows.actual - quantiles[..., place]
-        known = ~np.isnan(excess)
-        if not known.any():
-            continue
-        row, excess = np.nonzero(known)[0], excess[known]
-        weights = rows.shares[row] if rows.shares[row].any() else np.ones(len(row))
-        weights, loss = weights / weights.sum(), _pinball(excess, probability)
-        yield QuantileScore(
-            rows.level,
-            periods,
-            method,
-            probability,
-            rows=len(row),
-            pinball=loss.mean(),
-            scaled_pinball=weights @ np.where(weights > 0, loss / rows.scale[row], 0.0),
-            achieved=weights @ (excess <= 0),
-            short=weights @ (excess < 0),
-            mean=weights @ quantiles[..., place][known],
-        )
+    known = ~np.isnan(rows.actual + quantiles[..., 0])
+    if not len(row := np.nonzero(known)[0]):
+        return
+    values = np.ascontiguousarray(quantiles[known].T, float)
+    excess = rows.actual[known] - values
+    weights = rows.shares[row] if rows.shares[row].any() else np.ones(len(row))
+    weights, loss = weights / weights.sum(), _pinball(excess, np.array(probabilities)[:, None])
+    scaled = np.where(weights > 0, weights / rows.scale[row], 0.0)
+    means = (np.einsum("qc,c->q", each, weights) for each in (excess <= 0, excess < 0, values))
+    scores = loss.mean(axis=1), np.einsum("qc,c->q", loss, scaled), *means
+    for probability, *own in zip(probabilities, *scores, strict=True):
+        yield QuantileScore(rows.level, periods, method, probability, len(row), *own)
 
 
 def quantile_table(windows: Sequence[Window]) -> pd.DataFrame:
@@ -146,5 +138,5 @@ def interval_table(windows: Sequence[Window], levels: Sequence[float]) -> pd.Dat
     return pd.DataFrame(records, columns=columns)
 
 
-def _pinball(excess: np.ndarray, probability: float) -> np.ndarray:
+def _pinball(excess: np.ndarray, probability: float | np.ndarray) -> np.ndarray:
     return np.maximum(probability * excess, (probability - 1) * excess)

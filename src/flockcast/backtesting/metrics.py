@@ -32,11 +32,17 @@ def change_scales(history: np.ndarray) -> np.ndarray:
 
 def _block_scales(rows: slice, history: np.ndarray) -> np.ndarray:
     values = history[rows]
-    latest = np.maximum.accumulate(~np.isnan(values) * np.arange(values.shape[1]), axis=1)
-    change = np.abs(values[:, 1:] - np.take_along_axis(values, latest[:, :-1], axis=1))
-    count = (~np.isnan(change)).sum(axis=1)
-    scales = ratio(np.stack([np.nansum(change, axis=1), np.nansum(change**2, axis=1)]), count)
-    return np.where(scales[0] > _ROUNDING * np.fmax.reduce(np.abs(values), axis=1), scales, np.nan)
+    known = ~np.isnan(values)
+    counts, run = known.sum(axis=1), values[known]  # every row's known values, end to end
+    held, scales = counts > 0, np.full((2, len(values)), np.nan)
+    starts = (counts.cumsum() - counts)[held]
+    change = np.empty_like(run)
+    np.subtract(run[1:], run[:-1], out=change[1:])
+    change[starts] = 0
+    sums = np.stack([np.add.reduceat(f(change, out=change), starts) for f in (np.abs, np.square)])
+    means, level = ratio(sums, counts[held] - 1), np.maximum.reduceat(np.abs(run, out=run), starts)
+    scales[:, held] = np.where(means[0] > _ROUNDING * level, means, np.nan)
+    return scales
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,24 +61,23 @@ class Errors:
         """Each method's errors over some `steps` of the horizon."""
         actual = np.stack([window.actual[:, steps] for window in windows])
         scales = np.stack([window.scales for window in windows])
-        return {
-            method: cls._of(actual, np.stack([w.points[method][:, steps] for w in windows]), scales)
-            for method in windows[0].points
-        }
+        unscored = np.isnan(actual)
+        rows, volume = _over_steps(~unscored), _over_steps(np.where(unscored, 0.0, np.abs(actual)))
 
-    @classmethod
-    def _of(cls, actual: np.ndarray, forecast: np.ndarray, scales: np.ndarray) -> "Errors":
-        scored = ~np.isnan(actual)
-        error = np.where(scored, forecast - actual, 0.0)
-        rows, absolute = scored.sum(axis=-1), np.abs(error).sum(axis=-1)
-        return cls(
-            rows=rows,
-            volume=np.nansum(np.abs(actual), axis=-1),
-            absolute=absolute,
-            signed=error.sum(axis=-1),
-            rmsse=np.sqrt(ratio((error**2).sum(axis=-1), rows) / scales[:, 1]),
-            mase=ratio(absolute, rows) / scales[:, 0],
-        )
+        def of(method: str) -> "Errors":
+            error = np.stack([window.points[method][:, steps] for window in windows]) - actual
+            error[unscored] = 0
+            absolute = _over_steps(np.abs(error))
+            rmsse = np.sqrt(ratio(_over_steps(error**2), rows) / scales[:, 1])
+            mase = ratio(absolute, rows) / scales[:, 0]
+            return cls(rows, volume, absolute, _over_steps(error), rmsse, mase)
+
+        return {method: of(method) for method in windows[0].points}
+
+
+def _over_steps(cells: np.ndarray) -> np.ndarray:
+    """`sum` is several times slower along so short an axis."""
+    return np.einsum("wnh->wn", cells, dtype=np.result_type(cells, int))
 
 
 def weighted_rmsse(windows: Sequence[Cells], errors: Errors) -> np.ndarray:
@@ -105,15 +110,16 @@ def score_table(errors: Mapping[str, Errors], codes: np.ndarray | int = 0) -> pd
     rows = next(iter(errors.values())).rows
     codes = np.broadcast_to(codes, rows.shape)
     counted = (rows > 0) & (codes >= 0)
-    parts, part = np.unique(codes[counted], return_inverse=True)
+    part, parts = pd.factorize(codes[counted], sort=True)
     n = rows.shape[1]
-    n_series = np.bincount(np.unique(part * n + np.nonzero(counted)[1]) // n)
+    n_series = np.bincount(pd.unique(part * n + np.nonzero(counted)[1]) // n)
 
     def total(cells: np.ndarray) -> np.ndarray:
-        return np.bincount(part, np.nan_to_num(cells[counted]))
+        return np.bincount(part, cells[counted])
 
     def mean(cells: np.ndarray) -> np.ndarray:
-        return ratio(total(cells), total(~np.isnan(cells)))
+        known = ~np.isnan(cells)
+        return ratio(total(np.where(known, cells, 0.0)), total(known))
 
     def scores(of: Errors) -> list[np.ndarray]:
         volume = total(of.volume)

@@ -39,7 +39,8 @@ def paired(
     total_actual = totals.sum(np.where(missed, demand, actual), counted)
     total_scales = change_scales(totals.sum(past, members))
     total_volume = totals.sum(volume[:, None], members)[:, 0]
-    sums = {name: totals.sum(np.where(scored, f, 0.0), counted) for name, f in points.items()}
+    side_by_side = np.hstack([np.where(scored, values, 0.0) for values in points.values()])
+    sums = dict(zip(points, np.hsplit(totals.sum(side_by_side, counted), len(points)), strict=True))
     return Window(
         actual=actual,
         points=points,

@@ -224,6 +224,4 @@ def _bands(
                 names.setdefault(probability, interval_column(method, side, percent))
         for probability, name in sorted(names.items()):
             if name in window.intervals:
-                yield from score_series(
-                    window, method, [probability], window.intervals[name][..., None]
-                )
+                yield from score_series(window, method, probability, window.intervals[name])

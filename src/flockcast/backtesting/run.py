@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from inspect import signature
+from threading import Lock
 from typing import Unpack
 
 import numpy as np
 
 from flockcast.backtesting.forecaster import Forecaster
 from flockcast.backtesting.notes import on_covariates, on_groups, on_short_history, on_unscored
+from flockcast.backtesting.overlap import overlapped, windows_at_once
 from flockcast.backtesting.refits import Refits
 from flockcast.backtesting.result import Backtest
 from flockcast.backtesting.schedule import Schedule, known_in
 from flockcast.backtesting.totals import Totals
+from flockcast.backtesting.window import Window
 from flockcast.errors import InputError, Message, option
 from flockcast.forecasting import (
     STANDARD,
@@ -99,14 +102,22 @@ def backtest(
     refits = Refits(known, spans, schedule.refit_every, grouping | season)
     always = bool(grouping) or "exemplar" in checked.names  # as in `forecast`
 
-    runs, grouped = [], []
+    grouping_lock = Lock()  # each window's groups build on those before
+
+    def run(place: int) -> tuple[Window, Mapping[str, float], tuple[str, ...], Grouping | None]:
+        history, present = known_in(known, spans[place])
+        found = None
+        if always or (checked.uses_groups and worth_grouping(history)):
+            with grouping_lock:
+                found = refits.at(place, history).steady
+        return *forecaster.run(spans[place], history, present, found), found
+
+    # A user's code may not be safe in threads, and a cluster has the cores that count.
+    ours = checked.model is None and set(checked.names) <= {*STANDARD}
+    at_once = windows_at_once(known) if ours and client is None else 1
     with using(client):
-        for place, span in enumerate(track(spans, "Windows", len(spans))):
-            history, present = known_in(known, span)
-            real = always or (checked.uses_groups and worth_grouping(history))
-            grouped.append(refits.at(place, history).steady if real else None)
-            runs.append(forecaster.run(span, history, present, grouped[-1]))
-    windows, weights, said = zip(*runs, strict=True)
+        runs = track(overlapped(run, len(spans), at_once), "Windows", len(spans))
+        windows, weights, said, grouped = zip(*runs, strict=True)
     if all(np.isnan(window.actual).all() for window in windows):
         raise InputError(
             "No series has both a history and a known value after a cutoff, so there is nothing "

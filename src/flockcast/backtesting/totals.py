@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csc_array
 
 from flockcast.forecasting import Level, level_name, total_levels
 from flockcast.panel import Panel
@@ -26,8 +27,11 @@ class Totals:
     @classmethod
     def of(cls, panel: Panel, totals: TotalsOption) -> "Totals":
         """Those that the option names, or else those by each key. The grand total comes last."""
-        levels = total_levels(panel, [*_dividing_keys(panel)] if totals is None else totals)
-        codes = np.stack([key_codes(panel.keys[list(keys)]) for keys in levels])
+        found = dict(_dividing_keys(panel)) if totals is None else {}
+        levels = (*found, ()) if totals is None else total_levels(panel, totals)
+        codes = np.stack(
+            [found[keys] if keys in found else key_codes(panel.keys[[*keys]]) for keys in levels]
+        )
         return cls(levels, codes, np.arange(len(levels)).repeat(codes.max(axis=1) + 1))
 
     @property
@@ -36,27 +40,29 @@ class Totals:
         taken = ((SERIES,), (level_name(()),))
         return ["by " * (keys in taken) + level_name(keys) for keys in self.levels]
 
+    @cached_property
+    def summing(self) -> csc_array:
+        """The matrix that takes the series to the totals."""
+        firsts = np.searchsorted(self.level_of, np.arange(len(self.levels)))
+        rows, n = (self.codes.T + firsts).ravel(), self.codes.shape[1]
+        starts = len(self.levels) * np.arange(n + 1)
+        return csc_array((np.ones(len(rows), np.float32), rows, starts), (len(self.level_of), n))
+
     def sum(self, values: np.ndarray, members: np.ndarray) -> np.ndarray:
         """Each total of the rows `members` of (n, T) `values`. NaN where none is known."""
-        firsts = np.searchsorted(self.level_of, np.arange(len(self.levels)))
-        rows = (self.codes + firsts[:, None])[:, members].ravel()
-        columns = np.tile(np.flatnonzero(members), len(self.levels))
-        summing = csr_matrix(
-            (np.ones(len(rows)), (rows, columns)), (len(self.level_of), len(values))
-        )
         sums = np.empty((len(self.level_of), values.shape[1]))
         for span in row_blocks(values.shape[::-1], 2**21):
-            known = ~np.isnan(values[:, span])
-            total = summing @ np.where(known, values[:, span], 0.0)
-            sums[:, span] = np.where(summing @ known > 0, total, np.nan)
+            known = ~np.isnan(values[:, span]) & members[:, None]
+            total = self.summing @ np.where(known, values[:, span], np.float64(0))
+            sums[:, span] = np.where(self.summing @ known > 0, total, np.nan)
         return sums
 
 
-def _dividing_keys(panel: Panel) -> Iterator[Hashable]:
+def _dividing_keys(panel: Panel) -> Iterator[tuple[Level, np.ndarray]]:
     """Key columns whose totals have two series or more on average, and that repeat no other."""
     seen = set()
-    for name in panel.keys:
-        codes = key_codes(panel.keys[[name]])
+    for name, column in panel.keys.items():
+        codes = key_codes(column)
         if 2 <= codes.max() + 1 <= len(panel) / 2 and codes.tobytes() not in seen:
             seen.add(codes.tobytes())
-            yield name
+            yield (name,), codes

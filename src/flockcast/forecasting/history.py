@@ -44,10 +44,8 @@ class History:
 
     @classmethod
     def of(cls, panel: Panel, options: ForecastOptions) -> "History":
-        periods, holidays = (
-            _periods(panel, options),
-            read_holidays(options.holidays, panel, options.h),
-        )
+        periods, longer = _periods(panel, options)
+        holidays = read_holidays(options.holidays, panel, options.h)
         past, h = periods.past, periods.h
         need = _BYTES_A_CELL * (1 + len(options.covariates)) * past + _BYTES_A_STEP * h * len(
             options.methods
@@ -64,34 +62,40 @@ class History:
             begun = np.logical_or.accumulate(demand > 0, axis=1) & (panel.options.missing is None)
             demand[panel.absent[:, -past:] & on & begun] = 0
         _fill_off_season(demand, periods)
-        known, negative = ~np.isnan(demand), demand < 0
-        size = np.abs(np.nan_to_num(demand))
-        signed = ((size * negative).sum(axis=1) > _RETURNS * size.sum(axis=1))[:, None]
-        signed &= (negative.sum(axis=1) > _RETURNS * known.sum(axis=1))[:, None]
-        lift, rows = np.zeros((len(demand), 1)), np.flatnonzero(signed)
-        low, high = (f.reduce(demand[rows], axis=1, keepdims=True) for f in (np.fmin, np.fmax))
-        lift[rows] = _LIFT * np.where(high > low, high - low, -low) - low
-        is_count = ((demand == np.rint(demand)) | ~known).all(axis=1) & ~signed[:, 0]
+        returns, lift = demand < 0, np.zeros((len(demand), 1))
+        rows = np.flatnonzero(returns.any(axis=1))
+        signed = rows[_are_signed(demand[rows])]
+        low, high = (f.reduce(demand[signed], axis=1, keepdims=True) for f in (np.fmin, np.fmax))
+        lift[signed] = _LIFT * np.where(high > low, high - low, -low) - low
+        is_count = ~(demand > np.floor(demand)).any(axis=1)
+        returns[signed] = is_count[signed] = False
 
         # Closures cost little to find, and a yearly one needs every year that it can get.
-        longer = _periods(panel, options, _CLOSURE_TIMES)
         earlier = panel.demand[:, -longer.past : panel.shape[1] - past]
-        closed = seen_closed(np.hstack([earlier, demand]), longer, holidays)[:, -len(periods) :]
+        seen = np.hstack([earlier, demand]) if earlier.size else demand
+        closed = seen_closed(seen, longer, holidays)[:, -len(periods) :]
         exposure = ~closed * periods.exposure.astype(np.float32)
         notes: list[str] = []
         if options.closed is not None:
             share, notes = declared_closed(options.closed, panel, periods)
             exposure *= 1 - share
-        returns = negative & ~signed
-        demand[returns | (exposure[:, :past] == 0)] = np.nan
-        demand /= np.where(exposure[:, :past] > 0, exposure[:, :past], 1)
-        demand += lift
+        if (exposure[:, :past] != 1).any():
+            demand /= np.where(exposure[:, :past] > 0, exposure[:, :past], np.nan)
+        demand[returns] = np.nan
+        demand[signed] += lift[signed]
         return cls(periods, holidays, demand, lift, exposure, returns, is_count, tuple(notes))
 
     def without(self, periods: np.ndarray) -> "History":
         """With the marked `periods` unknown, except in a series that has no others."""
         y = np.where(periods, np.nan, self.y)
         return replace(self, y=np.where(np.isnan(y).all(axis=1, keepdims=True), self.y, y))
+
+
+def _are_signed(values: np.ndarray) -> np.ndarray:
+    """Which rows go below zero too much for that to be returns."""
+    negative, size = values < 0, np.abs(np.nan_to_num(values))
+    by_volume = (size * negative).sum(axis=1) > _RETURNS * size.sum(axis=1)
+    return by_volume & (negative.sum(axis=1) > _RETURNS * (~np.isnan(values)).sum(axis=1))
 
 
 def _fill_off_season(demand: np.ndarray, periods: Periods) -> None:
@@ -107,14 +111,17 @@ def _fill_off_season(demand: np.ndarray, periods: Periods) -> None:
             values[start - 1 - np.append(quiet, False).argmin() : start] = 0
 
 
-def _periods(panel: Panel, options: ForecastOptions, times: int = 1) -> Periods:
+def _periods(panel: Panel, options: ForecastOptions) -> tuple[Periods, Periods]:
+    """Those that are fitted, and those that are searched for closures."""
     calendar, m = panel.calendar, options.season_length
     bounds = calendar.bounds(options.h)
     span = Periods(len(calendar), options.h, bounds).span
     cycle = 1 if m == calendar.season_length else m
     longest = next(most for days, most in _LONGEST.items() if span >= days or not days)
-    past = min(len(calendar), times * max(longest, min(3 * cycle, _LONGEST[0])))
-    recent = None if bounds is None else bounds[len(calendar) - past :]
-    return Periods(
-        past, options.h, recent, cycle, m > 1 or m == calendar.season_length, calendar.has_real_days
-    )
+    most, seasonal = max(longest, min(3 * cycle, _LONGEST[0])), m > 1 or m == calendar.season_length
+
+    def last(past: int) -> Periods:
+        recent = None if bounds is None else bounds[len(calendar) - past :]
+        return Periods(past, options.h, recent, cycle, seasonal, calendar.has_real_days)
+
+    return last(min(len(calendar), most)), last(min(len(calendar), _CLOSURE_TIMES * most))

@@ -67,10 +67,12 @@ def date_run(first: pd.Timestamp, freq: str, periods: int) -> pd.DatetimeIndex:
     offset = to_offset(freq)
     if follows_clock(offset):
         return pd.date_range(first, periods=periods, freq=offset, unit=first.unit)
-    wall = wall_clock(pd.DatetimeIndex([first]))[0]
+    wall = first if first.tz is None else wall_clock(pd.DatetimeIndex([first]))[0]
     anchor = offset.rollback(wall)  # differs from `wall` for data dated, say, the 15th
-    dates = pd.date_range(anchor, periods=periods, freq=offset, unit=first.unit) + (wall - anchor)
-    return localize(dates.as_unit(first.unit), first.tz)
+    dates = pd.date_range(anchor, periods=periods, freq=offset, unit=first.unit)
+    if wall != anchor:
+        dates = (dates + (wall - anchor)).as_unit(first.unit)
+    return dates if first.tz is None else localize(dates, first.tz)
 
 
 def rhythm_name(freq: str | None) -> str:
@@ -94,13 +96,17 @@ def _edges(wall: pd.DatetimeIndex, offset: pd.DateOffset, by_end: bool) -> list[
     """The starts and exclusive ends of the periods that are dated `wall`."""
     if follows_clock(offset):
         return [wall - offset, wall] if by_end else [wall, wall + offset]
-    days = wall.normalize()
+    days, step = wall.to_numpy().astype("M8[D]"), np.timedelta64(1, "D")
     if months := offset.n * _MONTHS.get(_RHYTHMS.get(stem(offset), ("",))[0], 0):
-        first = days.to_numpy().astype("M8[M]") - np.timedelta64(by_end * (months - 1), "M")
+        first = days.astype("M8[M]") - np.timedelta64(by_end * (months - 1), "M")
         return [first, first + np.timedelta64(months, "M")]
     if stem(offset) == "B" and offset.n == 1:
-        return [days, days + DAY]
-    return [days - offset + DAY, days + DAY] if by_end else [days, days + offset]
+        return [days, days + step]
+    if length := offset.n * {"D": 1, "W": 7}.get(stem(offset), 0):  # many times faster than pandas
+        other = days + (-length if by_end else length) * step
+    else:
+        other = (wall.normalize() + (-offset if by_end else offset)).to_numpy()
+    return [other + step, days + step] if by_end else [days, other]
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,7 +234,17 @@ class Calendar:
 
     def future(self, h: int) -> pd.Index:
         """The `h` dates after the last, in the same rhythm, zone and dtype."""
-        h, last = check_horizon(h), self.dates[-1]
+        if (h := check_horizon(h)) not in self._futures:
+            self._futures[h] = self._after(h)
+        return self._futures[h].copy()
+
+    @cached_property
+    def _futures(self) -> dict[int, pd.Index]:
+        """Every stage of a forecast asks for the same dates."""
+        return {}
+
+    def _after(self, h: int) -> pd.Index:
+        last = self.dates[-1]
         if self.freq is None:
             return pd.Index(int(last) + self.stride * np.arange(1, h + 1), name="ds")
         with suppress(OverflowError, ValueError):

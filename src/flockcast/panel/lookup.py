@@ -42,9 +42,10 @@ def key_table(keyword: str, keys: pd.DataFrame, names: Sequence[Hashable]) -> pd
     return keys[list(names)]
 
 
-def key_codes(table: pd.DataFrame) -> np.ndarray:
+def key_codes(table: pd.DataFrame | pd.Series) -> np.ndarray:
     """0..K-1 for each distinct row, in order of first appearance. A blank is a value too."""
-    if table.columns.empty:
-        return np.zeros(len(table), np.int64)
-    rows = table.groupby(list(table.columns), sort=False, dropna=False, observed=True)
-    return rows.ngroup().to_numpy(np.int64)
+    codes = np.zeros(len(table), np.int64)
+    for column in [table] if isinstance(table, pd.Series) else (c for _, c in table.items()):
+        own, values = column.array.factorize()  # a blank is -1
+        codes = pd.factorize(codes * (len(values) + 1) + own + 1)[0]
+    return codes

@@ -16,6 +16,7 @@ from flockcast.panel.covariates import Covariates, Index
 from flockcast.panel.lifecycle import gap_count, launch_positions, statuses
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.summary import Summary
+from flockcast.runtime.blocks import row_blocks
 from flockcast.runtime.views import Plottable
 from flockcast.runtime.wording import count, some
 
@@ -146,8 +147,9 @@ class Panel(Plottable):
         """A short digest of the ids, dates, values and stock-outs, whatever file they came in."""
         digest = hashlib.sha256(repr([str(name) for name in self.ids.tolist()]).encode())
         digest.update(f"{self.calendar!r}".encode())
-        for row in self.values:
-            digest.update(np.where(np.isnan(row), np.nan, row + 0.0).tobytes())  # one NaN, one 0
+        for rows in row_blocks(self.shape):
+            block = self.values[rows] + 0.0  # one 0, and one NaN
+            digest.update(np.where(np.isnan(block), np.nan, block).tobytes())
         if self.stockouts is not None:
             digest.update(np.packbits(self.stockouts).tobytes())
         return digest.hexdigest()[:16]

@@ -47,11 +47,12 @@ def seen_closed(y: np.ndarray, periods: Periods, holidays: Holidays) -> np.ndarr
 
     The result is shaped (n, T + h).
     """
-    zero, sold = y == 0, np.abs(y) > 0
     closed = np.zeros((len(y), len(periods)), bool)
-    rows = np.flatnonzero(zero.any(axis=1) & sold.any(axis=1))
     kinds = [sparse.csr_array(masks, dtype=np.float32) for masks in _slots(periods, holidays)]
-    if len(rows) and kinds:
+    if not kinds:
+        return closed
+    zero, sold = y == 0, np.abs(y) > 0
+    if len(rows := np.flatnonzero(zero.any(axis=1) & sold.any(axis=1))):
         anywhere = sold.any(axis=0, keepdims=True)
         closed |= (everywhere := _never_sold(zero.any(axis=0) & ~anywhere, anywhere, kinds))
         for block in row_blocks((len(rows), len(periods))):
