@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from flockcast.runtime.jit import kernel
+from flockcast.solver.compiling import in_place
 from flockcast.solver.neighbours.selection import Lists
 
 SHORT_LIST, NO_ROOM = 1, 2
@@ -51,7 +51,7 @@ class Heads(NamedTuple):
     usage: np.ndarray  # the end of the pool's used part, and the room that stalled rows want
 
 
-@kernel(fastmath={"contract"})
+@in_place(fastmath={"contract"})
 def sweep_rows(
     lists: Lists,
     points: Points,
@@ -137,7 +137,7 @@ def sweep_rows(
     return stalled
 
 
-@kernel
+@in_place
 def sweep_columns(
     points: Points, supports: np.ndarray, damping: float, chosen: np.ndarray
 ) -> tuple[int, int, float]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from flockcast.runtime.jit import kernel
+from flockcast.solver.compiling import in_place, inner
 from flockcast.solver.neighbours.tables import check_block
 
 LOWEST = float(np.finfo(np.float64).min)
@@ -31,7 +31,7 @@ def sorting_room(size: int) -> tuple[np.ndarray, ...]:
     return key, key.view(np.uint32), np.empty(2 * size + 768, np.uint64), np.empty(size)
 
 
-@kernel
+@inner
 def _sort(index: np.ndarray, value: np.ndarray, first: int, count: int, room: tuple) -> None:
     """Order `count` entries from `first` by descending value, stably.
 
@@ -80,7 +80,7 @@ def _sort(index: np.ndarray, value: np.ndarray, first: int, count: int, room: tu
             value[hole], index[hole] = v, k
 
 
-@kernel
+@in_place
 def sort_rows(
     index: np.ndarray, value: np.ndarray, start: np.ndarray, length: np.ndarray, room: tuple
 ) -> None:
@@ -89,7 +89,7 @@ def sort_rows(
         _sort(index, value, start[i], length[i], room)
 
 
-@kernel
+@in_place
 def _select(
     block: np.ndarray,
     columns: np.ndarray,
@@ -170,7 +170,7 @@ def highest(
     return out
 
 
-@kernel
+@in_place
 def append_rows(lists: Lists, end: int, rows: np.ndarray, found: tuple, mark: np.ndarray) -> int:
     """Rewrite `rows` at the pool's `end`: their old entries, then the new ones among `found`.
 
@@ -198,7 +198,7 @@ def append_rows(lists: Lists, end: int, rows: np.ndarray, found: tuple, mark: np
     return end
 
 
-@kernel
+@in_place
 def copy_rows(lists: Lists, start: np.ndarray, index: np.ndarray, value: np.ndarray) -> None:
     """Copy every row into a new pool, at `start`."""
     for i in range(len(start)):
@@ -207,7 +207,7 @@ def copy_rows(lists: Lists, start: np.ndarray, index: np.ndarray, value: np.ndar
             index[new + j], value[new + j] = lists.column[old + j], lists.value[old + j]
 
 
-@kernel
+@in_place
 def scatter(
     rows: np.ndarray,
     columns: np.ndarray,

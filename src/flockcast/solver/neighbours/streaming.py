@@ -4,9 +4,9 @@ import numpy as np
 from numpy import uint64
 
 from flockcast.runtime.blocks import map_blocks, spans
-from flockcast.runtime.jit import kernel
 from flockcast.runtime.progress import track
 from flockcast.similarity.source import Source
+from flockcast.solver.compiling import in_place
 from flockcast.solver.neighbours.selection import highest
 from flockcast.solver.neighbours.tables import DenseTable, SparseTable, check_block
 
@@ -75,7 +75,7 @@ def _sampled_floors(rows: slice, source: Source, columns: np.ndarray) -> np.ndar
     return ranked(np.hstack([head, source.block(rows, columns[first:], ranked(head))]))
 
 
-@kernel
+@in_place
 def _above(
     tile: np.ndarray,
     row_floor: np.ndarray,
@@ -96,7 +96,7 @@ def _above(
                 for j in range(uint64(8) * word, uint64(8) * word + uint64(8)):
                     hits[count] = i * width + j
                     count += uint64(flags[j])
-    return int(count)
+    return np.int64(count)
 
 
 def _best_entries(task: tuple[slice, list[slice]], source: Source, floor: np.ndarray) -> Entries:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flockcast.runtime.blocks import map_threads, spans
-from flockcast.runtime.jit import kernel
+from flockcast.solver.compiling import in_place
 from flockcast.solver.neighbours.selection import Lists
 from flockcast.solver.problem import Problem
 
@@ -18,7 +18,7 @@ class Nearest(NamedTuple):
     rank: np.ndarray  # (n,) the place of the last one in the point's list, or the list's length
 
 
-@kernel
+@in_place
 def _read_lists(lists: Lists, chosen: np.ndarray, out: Nearest) -> None:
     start, length, _, index, value = lists
     exemplar, similarity, rank = out

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from flockcast.runtime.jit import kernel
+from flockcast.solver.compiling import in_place, inner
 from flockcast.solver.polish.graph import Graph
 from flockcast.solver.polish.moves import SearchState
 
@@ -37,7 +37,7 @@ class _Descent(NamedTuple):
     control: np.ndarray  # the lowest bound, the step size, and steps since the last fall
 
 
-@kernel
+@inner
 def _largest(values: np.ndarray, size: int, rank: int) -> float:
     """The value of the given rank among the first `size`, which are reordered (quickselect)."""
     low, high = 0, size - 1
@@ -58,7 +58,7 @@ def _largest(values: np.ndarray, size: int, rank: int) -> float:
     return values[rank]
 
 
-@kernel
+@in_place
 def _descend(
     graph: Graph, descent: _Descent, free: int, target: float, steps: int, slope: np.ndarray
 ) -> tuple[int, int]:
@@ -82,7 +82,7 @@ def _descend(
             work += np.int64(j) - row_start[i] + 16
         bar, ties = 0.0 if free < 0 else np.inf, 0
         if free > 0:
-            size, ties = 0, free
+            size, ties = np.int64(0), free
             for k in range(n):
                 slope[size] = worth[k]
                 size += not (graph.pinned[k] or graph.barred[k])

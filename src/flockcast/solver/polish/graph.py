@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flockcast.runtime.jit import kernel
+from flockcast.solver.compiling import in_place
 from flockcast.solver.neighbours.selection import Lists
 from flockcast.solver.polish.assignment import Nearest, nearest
 from flockcast.solver.problem import Problem
@@ -30,7 +30,7 @@ class Graph(NamedTuple):
     barred: np.ndarray
 
 
-@kernel
+@in_place
 def _fill(lists: Lists, depth: np.ndarray, near: Nearest, weight: np.ndarray, graph: Graph) -> None:
     start, length, floor, index, value = lists
     row_start, row_index, row_value, column_start, column_index, column_value = graph[:6]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flockcast.runtime.jit import kernel
+from flockcast.solver.compiling import in_place, inner
 from flockcast.solver.polish.graph import Graph
 
 WORK_PER_CALL = 30_000_000  # entries read before control returns to Python, and so to Ctrl-C
@@ -21,7 +21,7 @@ class SearchState(NamedTuple):
     gain: np.ndarray  # the worth of adding a point
 
 
-@kernel
+@inner
 def _settle(graph: Graph, state: SearchState, points: np.ndarray, count: int) -> int:
     """Look up the two best exemplars of the first `count` points. Returns the entries read."""
     row_start, row_index, row_value = graph[:3]
@@ -39,7 +39,7 @@ def _settle(graph: Graph, state: SearchState, points: np.ndarray, count: int) ->
                 if best < n:
                     second = row_value[j]
                     break
-                best, first = int(row_index[j]), row_value[j]
+                best, first = np.int64(row_index[j]), row_value[j]
             j += np.uint64(1)
         work += np.int64(j) - row_start[i] + 4
         owner[i], top[i], backup[i] = best, first, second
@@ -47,7 +47,7 @@ def _settle(graph: Graph, state: SearchState, points: np.ndarray, count: int) ->
     return work
 
 
-@kernel
+@in_place
 def _search(
     graph: Graph,
     state: SearchState,

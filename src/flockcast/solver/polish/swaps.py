@@ -10,7 +10,7 @@ from itertools import cycle
 import numpy as np
 
 from flockcast.runtime.blocks import map_threads, spans
-from flockcast.runtime.jit import kernel
+from flockcast.solver.compiling import in_place
 from flockcast.solver.neighbours.tables import SparseTable
 from flockcast.solver.problem import Problem
 
@@ -104,7 +104,7 @@ class _Swaps:
         return float(self.problem.weight @ top + self.bonus[exemplars].sum()), (owner, top, backup)
 
 
-@kernel
+@in_place
 def _rank(served: np.ndarray, owner: np.ndarray, top: np.ndarray, backup: np.ndarray) -> None:
     """Each point's best exemplar and two best similarities, from `served` (exemplars, points)."""
     for e in range(len(served)):
@@ -114,7 +114,7 @@ def _rank(served: np.ndarray, owner: np.ndarray, top: np.ndarray, backup: np.nda
             backup[i], top[i] = max(backup[i], min(value, held)), max(value, held)
 
 
-@kernel
+@in_place
 def _price(
     table: np.ndarray,
     weight: np.ndarray,
