@@ -132,3 +132,28 @@ def test_compare_matches_outside_measures():
     assert found.agreement == pytest.approx(adjusted_rand_score(*labels))
     assert found.membership_changes == pytest.approx(1 - stayed / 60)
     assert found.exemplar_churn == len({*old.exemplars} - {*new.exemplars}) / old.n_groups
+
+
+def test_sampled_groups_hold_every_series_whatever_their_order_and_stay_steady():
+    panel = fc.read(families(np.arange(1500) % 30, 80, noise=2.5))
+    early = panel.window(0, 76)
+    first = group_quietly(early, borrow=False, sampled=True)
+    table = first.to_frame().set_index("unique_id")
+    assert len(table) == 1500 and first.upper_bound is None
+    steps = np.diff(early.demand)
+    best = np.corrcoef(steps[first.partition.exemplars], steps)[: first.n_groups, first.n_groups :]
+    assert table["similarity"].to_numpy() == pytest.approx(best.max(axis=0), abs=1e-5)
+
+    turned = group_quietly(early.take(np.arange(1500)[::-1]), borrow=False, sampled=True)
+    assert set(turned.exemplars) == set(first.exemplars)
+    later = group_quietly(panel, previous=first, sampled=True)
+    assert later.n_groups == later.plain.n_groups and len(later.history) == 2
+    assert compare(first, later).exemplar_churn < compare(first, later.plain).exemplar_churn
+
+
+@pytest.mark.parametrize("options", [{"n_groups": 5}, {"min_size": 3}, {"by": "category"}])
+def test_an_option_about_the_groups_rules_out_the_sample(options, monkeypatch):
+    monkeypatch.setattr("flockcast.grouping.fitting.partition.SAMPLE", 20)
+    panel = fc.datasets.simulate(80, 60).panel
+    whole, asked = (group_quietly(panel, borrow=False, sampled=s, **options) for s in (False, True))
+    assert asked.to_frame().equals(whole.to_frame())

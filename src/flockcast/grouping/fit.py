@@ -1,7 +1,7 @@
 """`fc.group`: from data and options to a `Grouping`."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -11,7 +11,13 @@ from flockcast.errors import InputError, Message
 from flockcast.grouping.fitting.borrowing import Cells
 from flockcast.grouping.fitting.constraints import build_problem, first_problem, require_series
 from flockcast.grouping.fitting.matching import predecessors
-from flockcast.grouping.fitting.partition import Basis, Partition, cluster
+from flockcast.grouping.fitting.partition import (
+    Basis,
+    Partition,
+    cluster,
+    cluster_sample,
+    suits_sample,
+)
 from flockcast.grouping.fitting.problem import Problem
 from flockcast.grouping.fitting.steady import Earlier, steady_refit
 from flockcast.grouping.keys import Pool
@@ -21,6 +27,7 @@ from flockcast.grouping.settings import GroupOptions, GroupSettings, Ids
 from flockcast.grouping.state.changes import find_events
 from flockcast.grouping.state.drift import discontinued_exemplars
 from flockcast.grouping.state.record import Event
+from flockcast.grouping.state.runs import Run
 from flockcast.grouping.validation.selection import ranked_bases
 from flockcast.panel import Panel
 from flockcast.panel.lookup import key_codes
@@ -110,15 +117,19 @@ def group_quietly(
     *,
     previous: Grouping | None = None,
     client: Client | None = None,
+    sampled: bool = False,
     **options: Unpack[GroupOptions],
 ) -> Grouping:
     """As `group`, for windows of a longer history: it makes do with what the data allows.
 
     Warnings go only to `.notes`. Pins that the data lacks are skipped, a count out of reach becomes
     the nearest within it, and data with no usable series gives no groups.
+
+    With `sampled`, a large panel's exemplars come from a sample of its series. That gives fewer
+    and larger groups, which pool as well, in a time that grows only in proportion to the panel.
     """
     with using(client):
-        return _fit(data, previous, options, ())
+        return _fit(data, previous, options, (), sampled)
 
 
 def fit_strictly(
@@ -128,7 +139,8 @@ def fit_strictly(
     # Pins that are inherited may name series that have gone since. Those given now must exist.
     grouping = _fit(data, previous, options, {"n_groups", *options})
     require_series(grouping.ids, grouping.partition.reasons)
-    return grouping
+    # A chain of refits must not keep every earlier panel in memory.
+    return replace(grouping, earlier_runs=tuple(grouping.earlier_runs))
 
 
 def _fit(
@@ -136,6 +148,7 @@ def _fit(
     previous: Grouping | None,
     options: Mapping[str, object],
     strict: Collection[str],
+    sampled: bool = False,
 ) -> Grouping:
     if previous is not None and not isinstance(previous, Grouping):
         raise InputError(
@@ -149,8 +162,9 @@ def _fit(
         problem = build_problem(panel, settings, strict)
     else:
         problem, settings = first_problem(panel, settings, strict)
+    solved = partial(_solved, panel, problem, settings, sampled)
     if previous is None:
-        return with_notes(_numbered(panel, settings, _solved(panel, problem, settings, [])[0]))
+        return with_notes(_numbered(panel, settings, solved([])[0]))
 
     previous = previous.with_ids_like(panel.ids)
     labels = previous.labels_for(panel.ids)[problem.rows]
@@ -159,7 +173,7 @@ def _fit(
         differences.append(f"the data was {previous.calendar.rhythm}")
     if previous.n_groups and (labels < 0).all():
         differences.append("the two have no series in common")
-    found, steadied = _solved(panel, problem, settings, [] if differences else [previous.basis])
+    found, steadied = solved([] if differences else [previous.basis])
     plain = _numbered(panel, settings, found)
     if previous.n_groups and found.basis != previous.basis:
         differences.append(f"they compared {_subject(previous.basis)}, now {_subject(found.basis)}")
@@ -171,7 +185,11 @@ def _fit(
 
 
 def _solved(
-    panel: Panel, problem: Problem, settings: GroupSettings, earlier: list[Basis | None]
+    panel: Panel,
+    problem: Problem,
+    settings: GroupSettings,
+    sampled: bool,
+    earlier: list[Basis | None],
 ) -> tuple[Partition, Callable[[Earlier], Partition]]:
     """The plain groups on the best basis that can meet `settings`, and the way to steady them."""
     with serial_blas:
@@ -181,7 +199,12 @@ def _solved(
             cells = Cells.of(problem, pool, codes, settings, season)
             if cells and (totals := cells.grouped(settings, basis.merged)):
                 return cells.partition(totals, basis), partial(cells.refit, settings, totals, basis)
-    plain = cluster(problem, settings)
+    if sampled and suits_sample(problem, settings):
+        plain = cluster_sample(problem, settings)
+        # The sample's preference would give the whole panel many more groups.
+        settings = replace(settings, n_groups=len(plain.exemplars))
+    else:
+        plain = cluster(problem, settings)
 
     def steadied(start: Earlier) -> Partition:
         return Partition.of(problem, steady_refit(problem, settings, plain, start))
@@ -201,6 +224,16 @@ def _numbered(panel: Panel, settings: GroupSettings, found: Partition) -> Groupi
     return Grouping(
         panel.ids, panel.calendar, settings, found.by_size(), np.arange(count), count, panel=panel
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _RunsOf:
+    """A grouping's runs, worked out only when read. A backtest seldom reads them."""
+
+    grouping: Grouping
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.grouping.runs)
 
 
 def _succeed(
@@ -224,7 +257,7 @@ def _succeed(
         action="refitted",
         comparable=not differences,
         notes=tuple(notes),
-        earlier_runs=previous.runs,
+        earlier_runs=_RunsOf(previous),
         plain=plain,
     )
     events = [Event("not comparable", detail=why) for why in differences]

@@ -136,10 +136,11 @@ def _check_succession(saved: Grouping, panel: Panel) -> None:
         )
 
 
-def carry(grouping: Grouping, panel: Panel) -> Grouping:
+def carry(grouping: Grouping, panel: Panel, *, sampled: bool = False) -> Grouping:
     """The same groups on `panel`, with its new series assigned. It raises no warning.
 
-    Groups cannot go on without their exemplars, so if `panel` lacks one this is a steady refit.
+    Groups cannot go on without their exemplars, so if `panel` lacks one this is a steady refit,
+    and `sampled` is then as in `group_quietly`.
     """
     data, panel = panel, grouping.settings.subject(panel)
     rows = panel.ids.get_indexer(grouping.exemplars)
@@ -150,7 +151,7 @@ def carry(grouping: Grouping, panel: Panel) -> Grouping:
         or (rows < 0).any()
         or not (scaling.usable.all() and _has_keys(panel, grouping))
     ):
-        return group_quietly(data, previous=grouping)
+        return group_quietly(data, previous=grouping, sampled=sampled)
     placement = follow(grouping, panel)
     drift = measure_drift(grouping, grouping.assessment.baseline, panel, placement)
     return _carried(grouping, panel, placement, drift)

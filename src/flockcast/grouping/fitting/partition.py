@@ -9,7 +9,7 @@ import numpy as np
 
 from flockcast.grouping.fitting.min_size import fill_small, merge_small, rebalance, required_sizes
 from flockcast.grouping.fitting.problem import Problem, canonical_order, members_by_label
-from flockcast.grouping.fitting.solver import Clustering, Solver, SolverStatus
+from flockcast.grouping.fitting.solver import Clustering, Solver, SolverStatus, to_nearest
 from flockcast.grouping.keys import Keys, first_members
 from flockcast.grouping.settings import GroupSettings
 from flockcast.runtime.blocks import map_blocks
@@ -18,6 +18,7 @@ from flockcast.solver import STORED_POINTS, table_quantile
 
 # How often the exemplars of groups below min_size are barred before groups are topped up.
 _RETRIES = 6
+SAMPLE = 1000  # series among which `cluster_sample` chooses exemplars
 _PART_SIZE = 1000  # series in a batch of small categories
 
 
@@ -134,6 +135,20 @@ def cluster(problem: Problem, settings: GroupSettings, *, quick: bool = False) -
     ):
         return _in_parts(problem, settings, quick)
     return cluster_with(Solver.of(problem, settings.n_groups or 1), settings, quick=quick)
+
+
+def suits_sample(problem: Problem, settings: GroupSettings) -> bool:
+    """Whether the series outnumber the sample, and no option speaks of their groups."""
+    asked = settings.n_groups, settings.preference, settings.quantile, problem.categories
+    constrained = settings.min_size > 1 or len(problem.pinned) or len(problem.barred)
+    return len(problem) > SAMPLE and not constrained and all(each is None for each in asked)
+
+
+def cluster_sample(problem: Problem, settings: GroupSettings) -> Clustering:
+    """The best groups of the first series, joined by the others. Their order is a random one."""
+    found = cluster(problem.among(np.arange(SAMPLE)), settings)
+    status = found.status._replace(preference=None, upper_bound=None)
+    return to_nearest(problem, found.exemplars)._replace(status=status)
 
 
 def cluster_with(solver: Solver, settings: GroupSettings, *, quick: bool = False) -> Clustering:

@@ -1,7 +1,7 @@
 """What a grouping consists of, and what it keeps of its data. `Grouping` adds the verbs."""
 
 import zlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -85,7 +85,7 @@ class GroupRecord:
     comparable: bool = True
     notes: tuple[str, ...] = ()
     events: list[Event] = field(default_factory=list)
-    earlier_runs: tuple[Run, ...] = ()
+    earlier_runs: Iterable[Run] = ()
     panel: Panel | None = None
     stored: Stored = field(default_factory=Stored)
 
