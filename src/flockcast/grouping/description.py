@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from flockcast.grouping.fitting.matching import overlaps
 from flockcast.grouping.keys import Keys, first_members, key_sets, price_column, sum_by
 from flockcast.panel import Panel
 
@@ -23,6 +24,11 @@ class Descriptions(NamedTuple):
 
     holds: np.ndarray
     shape: np.ndarray
+
+    @property
+    def columns(self) -> dict[str, pd.Series]:
+        """The phrases as a table's columns."""
+        return {name: pd.Series(words, dtype="string") for name, words in self._asdict().items()}
 
 
 def describe(panel: Panel, labels: np.ndarray, count: int) -> Descriptions:
@@ -56,41 +62,49 @@ def _holdings(keys: pd.DataFrame, labels: np.ndarray, count: int) -> list[str]:
     A match is high if the group holds little else, and less so if it holds most of their series.
     """
     keys, labels = keys[labels >= 0], labels[labels >= 0]
-    sizes, tables, cells = np.bincount(labels), [], {}
-    for place, (names, codes) in enumerate(key_sets(keys)):
-        cells[place] = names, keys[list(names)].iloc[first_members(codes)].to_numpy(object)
-        table = pd.DataFrame({"group": labels, "code": codes}).value_counts(sort=False)
-        table = table.reset_index(name="held").assign(place=place)
-        size, table["total"] = sizes[table["group"]], np.bincount(codes)[table["code"]]
-        table["excess"] = table["held"] - size * table["total"] / len(labels)
-        table = table.sort_values("excess", ascending=False, kind="stable")
-        table = table.groupby("group").head(_NAMED)
-        sums = table.groupby("group")[["excess", "held", "total"]].cumsum()
-        # Counting only the excess over chance, a coarse key cannot win by its size.
-        tables.append(table.assign(match=sums["excess"] * np.sqrt(sums["held"] / sums["total"])))
-    if not tables:
+    if not (offers := [_Offer.of(names, codes, labels) for names, codes in key_sets(keys)]):
         return [""] * count
-    table = pd.concat(tables, ignore_index=True)
-    best = table.groupby("group")["match"].idxmax().to_numpy()
-    group = table["group"].to_numpy()
-    table = table[
-        (table["place"] == table["place"].to_numpy()[best][group]) & (table.index <= best[group])
-    ]
-    phrases: list[list[str]] = [[] for _ in range(count)]
-    for row in table.itertuples():
-        names, values = cells[row.place]
-        share = (
-            f"all {row.total:,}" if row.held == row.total > 1 else f"{row.held:,} of {row.total:,}"
-        )
-        phrases[row.group].append(f"{_cell(names, values[row.code])} ({share} series)")
-    shares = np.bincount(table["group"], table["held"]) / sizes
-    return [
-        f"{_listed(named)}: {share:.0%} of the group"
-        for named, share in zip(phrases, shares, strict=True)
-    ]
+    best = np.hstack([offer.match for offer in offers]).argmax(axis=1)
+    columns, phrases = {name: keys[name].to_numpy(object) for name in keys}, []
+    for group, size in enumerate(np.bincount(labels)):
+        place, last = divmod(best[group], _NAMED)
+        names, _, cells = offers[place]
+        named = [
+            f"{_cell(names, [columns[name][row] for name in names])} ({_share(held, total)} series)"
+            for row, held, total in cells[group, : last + 1].tolist()
+        ]
+        share = cells[group, : last + 1, 1].sum() / size
+        phrases.append(f"{_listed(named)}: {share:.0%} of the group")
+    return phrases
 
 
-def _cell(names: Keys, values: np.ndarray) -> str:
+class _Offer(NamedTuple):
+    """The few cells of some keys that each of K groups holds most in excess of chance."""
+
+    names: Keys
+    match: np.ndarray  # (K, few): of the first cell, of the first two together, and so on
+    cells: np.ndarray  # (K, few, 3): a series of the cell, how many the group holds, and its size
+
+    @classmethod
+    def of(cls, names: Keys, codes: np.ndarray, labels: np.ndarray) -> "_Offer":
+        sizes, (group, code, held) = np.bincount(labels), overlaps(labels, codes)
+        total = np.bincount(codes)[code]
+        excess = held - sizes[group] * total / len(labels)
+        order = np.lexsort((-excess, group))
+        rank = np.arange(len(order)) - np.searchsorted(group, group)
+        places, order = (group[rank < _NAMED], rank[rank < _NAMED]), order[rank < _NAMED]
+        cells, gain = np.zeros((len(sizes), _NAMED, 3), int), np.full((len(sizes), _NAMED), -np.inf)
+        cells[places] = np.column_stack([first_members(codes)[code], held, total])[order]
+        gain[places], sums = excess[order], cells.cumsum(axis=1)
+        # Counting only the excess over chance, a coarse key cannot win by its size.
+        return cls(names, gain.cumsum(axis=1) * np.sqrt(sums[..., 1] / sums[..., 2]), cells)
+
+
+def _share(held: int, total: int) -> str:
+    return f"all {total:,}" if held == total > 1 else f"{held:,} of {total:,}"
+
+
+def _cell(names: Keys, values: list[object]) -> str:
     shown = ("blank" if pd.isna(value) else value for value in values)
     return " × ".join(f"{name} {value}" for name, value in zip(names, shown, strict=True))
 
@@ -139,20 +153,19 @@ def _peaks(panel: Panel, labels: np.ndarray, growth: np.ndarray) -> list[str]:
     age = age.max() - age
     sold = sum_by(labels, sold, count)
     totals, norms = sum_by(age, sold.T), sum_by(age, expected.T)
-    index = pd.DataFrame(totals / np.where(norms > 0, norms, np.nan))
+    index = totals / np.where(norms > 0, norms, np.nan)
     # Whole years, counted back from the end, each against its own median.
-    index = index.iloc[: len(index) // parts * parts]
-    level = index.groupby(index.index // parts).transform("median")
-    level = level.where(level > 0, index.groupby(index.index // parts).transform("mean"))
-    ratios = (index / level.where(level > 0)).groupby((part[-1] - 1 - index.index) % parts)
+    index = index[: len(index) // parts * parts].T.reshape(count, -1, parts)
+    level = _medians(index).mean(axis=0)
+    mean = np.nansum(index, axis=2) / np.maximum((~np.isnan(index)).sum(axis=2), 1)
+    level = np.where(level > 0, level, np.where(mean > 0, mean, np.nan))
+    ratios = (index / level[..., None])[..., (part[-1] - 1 - np.arange(parts)) % parts]
     # The lower median, so that of two years both must show the peak.
-    lifts = (
-        ratios.quantile(0.5, interpolation="lower").reindex(range(parts)).fillna(0).to_numpy().T - 1
-    )
+    lifts = np.nan_to_num(_medians(ratios.swapaxes(1, 2))[0]) - 1
 
     # A median step is about one standard deviation of the noise, whatever the peaks.
-    steps = pd.DataFrame(sold / np.where(expected > 0, expected, np.nan)).diff(axis=1).abs()
-    errors = steps.median(axis=1).fillna(0) / np.sqrt(len(dates) / parts)
+    steps = np.abs(np.diff(sold / np.where(expected > 0, expected, np.nan)))
+    errors = np.nan_to_num(_medians(steps).mean(axis=0)) / np.sqrt(len(dates) / parts)
 
     words = []
     for lift, error in zip(lifts, errors, strict=True):
@@ -161,6 +174,13 @@ def _peaks(panel: Panel, labels: np.ndarray, growth: np.ndarray) -> list[str]:
         peaks = [f"{names[at]} ({lift[at]:+,.0%})" for at in top]
         words.append(f"peaks in {_listed(peaks)}" if peaks else "")
     return words
+
+
+def _medians(values: np.ndarray) -> np.ndarray:
+    """The lower and the upper median of the last axis' known values, or NaN, shaped (2, ...)."""
+    count = (~np.isnan(values)).sum(axis=-1, keepdims=True)
+    ranked = np.sort(np.concatenate([values, np.full(count.shape, np.nan)], axis=-1))
+    return np.array([np.take_along_axis(ranked, at // 2, -1)[..., 0] for at in (count - 1, count)])
 
 
 def _price_responses(panel: Panel, labels: np.ndarray, count: int) -> list[str]:

@@ -128,7 +128,7 @@ def group_quietly(
     With `sampled`, a large panel's exemplars come from a sample of its series. That gives fewer
     and larger groups, which pool as well, in a time that grows only in proportion to the panel.
     """
-    with using(client):
+    with using(client), serial_blas:
         return _fit(data, previous, options, (), sampled)
 
 

@@ -36,7 +36,7 @@ def key_sets(keys: pd.DataFrame, *, pairs: bool = True) -> Iterator[tuple[Keys, 
     """Each key column, and each pair of them, that sorts series into kinds, with its codes (n,)."""
     single = {}
     for name in keys:
-        codes = key_codes(keys[[name]])
+        codes = key_codes(keys[name])
         if 1 <= codes.max(initial=0) < len(keys) / _CELL_SIZES[1] and not _is_measure(keys[name]):
             single[name] = codes
             yield (name,), codes

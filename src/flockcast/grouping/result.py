@@ -21,7 +21,7 @@ from flockcast.grouping.state.runs import Run, history
 from flockcast.grouping.validation.reliability import verdict
 from flockcast.panel import Panel
 from flockcast.reading import as_panel
-from flockcast.runtime.blocks import using
+from flockcast.runtime.blocks import serial_blas, using
 from flockcast.runtime.types import Client, FilePath, Readable
 from flockcast.runtime.views import Publishable
 from flockcast.runtime.wording import at_most, count
@@ -123,9 +123,9 @@ class Grouping(GroupRecord, Publishable):
         """`group, exemplar, size, coverage`, and in words what each `holds` and its `shape`."""
         found = self.partition
         columns = {"group": self.group_ids, "exemplar": self.exemplars, "size": found.sizes}
-        table = pd.DataFrame(columns | {"coverage": found.group_coverages})
-        words = self.descriptions._asdict()
-        return table.assign(**words).astype(dict.fromkeys(words, "string"))
+        return pd.DataFrame(
+            columns | {"coverage": found.group_coverages} | self.descriptions.columns
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables for BI tools, by name. Their columns are the same under every option."""
@@ -149,7 +149,7 @@ class Grouping(GroupRecord, Publishable):
         """
         panel = self.settings.subject(as_panel(data))
         groups = self.with_ids_like(panel.ids)
-        with using(client):
+        with using(client), serial_blas:
             placed = placement.assign(groups, panel)
         table = groups._table(panel.ids, placed.labels, placed.similarity, placed.lags)
         table["poor_fit"] = placed.poor(self.assessment.baseline.fit)[placed.labels >= 0]

@@ -7,6 +7,7 @@ import numpy as np
 from flockcast.errors import InputError, option
 from flockcast.runtime.blocks import map_threads, row_blocks
 from flockcast.runtime.checks import whole_number
+from flockcast.runtime.jit import REORDER, kernel
 
 # Any two points correlate perfectly, so they say nothing about how a series moves.
 FEWEST_POINTS = 3
@@ -14,32 +15,34 @@ FEWEST_POINTS = 3
 ROUNDING = 1e-14
 
 
-def moments(
-    values: np.ndarray, unknown: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's count, mean and standard deviation, and its float64 deviations (0 at a gap).
+@kernel(fastmath=REORDER, _nrt=False)
+def _centre(values: np.ndarray, count: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
+    """Take each row's mean off it, in place, and put 0 in its gaps."""
+    periods = np.uint64(values.shape[1])
+    for i in range(len(values)):
+        known, total, rest, square = 0, 0.0, 0.0, 0.0
+        for t in range(periods):
+            v = values[i, t]
+            known += v == v
+            total += v if v == v else 0.0
+        divisor = known if known else 1
+        # The second pass removes the rounding of the first, which matters when the mean is large.
+        for t in range(periods):
+            values[i, t] = v = values[i, t] - total / divisor
+            rest += v if v == v else 0.0
+        for t in range(periods):
+            v = values[i, t]
+            values[i, t] = v = v - rest / divisor if v == v else 0.0
+            square += v * v
+        count[i], mean[i], variance[i] = known, total / divisor + rest / divisor, square / divisor
 
-    The gaps are the NaN, or else the mask `unknown`, which must cover them.
-    """
-    deviations = np.array(values, np.float64, order="C")
-    # Gaps are few, so their positions are quicker to use than a mask.
-    cells, gaps = (
-        deviations.reshape(-1),
-        np.flatnonzero(np.isnan(values) if unknown is None else unknown),
-    )
-    count = values.shape[1] - np.diff(
-        np.searchsorted(gaps, np.arange(len(values) + 1) * values.shape[1])
-    )
-    divisor = np.maximum(count, 1)
-    cells[gaps] = 0
-    mean = np.zeros(len(values))
-    # The second pass removes the rounding of the first, which matters when the mean is large.
-    for _ in range(2):
-        shift = deviations.sum(axis=1) / divisor
-        mean += shift
-        deviations -= shift[:, None]
-        cells[gaps] = 0
-    return count, mean, np.sqrt(np.einsum("it,it->i", deviations, deviations) / divisor), deviations
+
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's count, mean and standard deviation, and its float64 deviations (0 at a gap)."""
+    deviations, count = np.array(values, np.float64, order="C"), np.empty(len(values), np.int64)
+    mean, variance = np.empty((2, len(values)))
+    _centre(deviations, count, mean, variance)
+    return count, mean, np.sqrt(variance), deviations
 
 
 def z_scores(values: np.ndarray) -> np.ndarray:
@@ -150,9 +153,9 @@ class Preprocessing:
             "constant": high - low <= ROUNDING * level,
             "too few values after differencing": short,
             "constant after differencing": spread <= noise,
+            "": np.ones(len(values), bool),
         }
-        names = np.array([*tests, ""], dtype=object)
-        return names[np.select(list(tests.values()), range(len(tests)), len(tests))]
+        return np.array([*tests], dtype=object)[np.argmax([*tests.values()], axis=0)]
 
 
 @dataclass(frozen=True, eq=False)

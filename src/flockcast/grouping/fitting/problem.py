@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -222,4 +223,5 @@ def finite_median(table: np.ndarray) -> float:
 def members_by_label(labels: np.ndarray, count: int) -> list[np.ndarray]:
     """The positions that carry each label from 0 to `count` − 1."""
     order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(count + 1)))[1:-1]
+    edges = np.searchsorted(labels[order], np.arange(count + 1)).tolist()
+    return [order[start:stop] for start, stop in pairwise(edges)]

@@ -82,7 +82,7 @@ class Representatives(Publishable):
         `fit` is the coverage of the series that this one stands for, itself included. The
         runner-up is the one among them that would do best in its place.
         """
-        return self.table.join(self.grouping.summary()[["holds", "shape"]])
+        return self.table.assign(**self.grouping.descriptions.columns)
 
     @cached_property
     def curve(self) -> pd.DataFrame:
@@ -197,7 +197,7 @@ def represent(
     source = as_panel(data)
     panel = settings.subject(source)
     settings = settings.for_ids(panel.ids)
-    with using(client):
+    with using(client), serial_blas:
         problem, settings = first_problem(panel, settings)
         require_series(panel.ids, problem.reasons)
         given = summed_weights(source, weights, settings.of) if settings.of else weights
@@ -218,7 +218,8 @@ def _describe(grouping: Grouping, problem: Problem, shares: np.ndarray) -> pd.Da
     found = grouping.partition
     similarity = found.similarity[problem.rows]
     chosen = problem.places(found.exemplars)
-    free = np.setdiff1d(np.arange(len(problem)), np.union1d(chosen, problem.barred))
+    free = np.ones(len(problem), bool)
+    free[chosen] = free[problem.barred] = False
     weight_shares, own_fits, runners, runner_fits = [], [], [], []
     for members in members_by_label(found.labels[problem.rows], grouping.n_groups):
         total = shares[members].sum()
@@ -249,8 +250,7 @@ def _runner_up(
     problem: Problem, members: np.ndarray, shares: np.ndarray, free: np.ndarray
 ) -> tuple[int, float]:
     """The `free` member that covers `members` best, or else any free series: (position, fit)."""
-    candidates = np.intersect1d(members, free)
-    candidates = candidates if len(candidates) else free
+    candidates = members[free[members]] if free[members].any() else np.flatnonzero(free)
     if not len(candidates):
         return -1, np.nan
     offers = candidate_fits(problem, members, shares, candidates)

@@ -187,11 +187,11 @@ def _by_exemplars(
     place_of[usable] = exemplars
     held = np.append(np.arange(count), held)[problem.rows]
     labels = place_of[held]
-    scores = problem.to_exemplars(labels, exemplars)
     # An exemplar stays in its group, both as stored and as a series of the panel.
     leaders = np.flatnonzero((own >= 0) & (place_of[:-1] >= 0))
     rows = count + own[leaders]
-    scores[np.isin(problem.rows, np.append(usable, rows))] = 0.0
+    leading = np.isin(problem.rows, np.append(usable, rows))
+    scores = np.where(leading, 0.0, problem.to_exemplars(np.where(leading, -1, labels), exemplars))
     if len(free := np.flatnonzero(np.isinf(scores))):
         places, best = problem.nearest(free, exemplars)
         labels[free], scores[free] = places[:, 0], best[:, 0]

@@ -14,9 +14,9 @@ _LONG_ENOUGH = 26
 
 def paired_correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The correlation of `x[i]` with `y[i]` on shared periods, shrunk only if those are few."""
-    apart = np.isnan(x) | np.isnan(y)
-    (count, _, x_spread, dx), (_, _, y_spread, dy) = (moments(side, apart) for side in (x, y))
-    shared = np.maximum(count, min(apart.shape[1], _LONG_ENOUGH))
+    # Adding the other side times zero gives each the other's gaps.
+    (count, _, x_spread, dx), (_, _, y_spread, dy) = moments(x + 0 * y), moments(y + 0 * x)
+    shared = np.maximum(count, min(x.shape[1], _LONG_ENOUGH))
     spreads = x_spread * y_spread
     return np.einsum("it,it->i", dx, dy) / np.where(spreads > 0, spreads * shared, np.inf)
 
