@@ -4,7 +4,7 @@ from naive.grouping import families
 from sklearn.metrics import adjusted_rand_score
 
 import flockcast as fc
-from flockcast.grouping import compare, group_quietly
+from flockcast.grouping import canonical_order, compare, group_quietly
 
 LABELS = np.repeat(np.arange(5), 12)
 
@@ -149,6 +149,26 @@ def test_sampled_groups_hold_every_series_whatever_their_order_and_stay_steady()
     later = group_quietly(panel, previous=first, sampled=True)
     assert later.n_groups == later.plain.n_groups and len(later.history) == 2
     assert compare(first, later).exemplar_churn < compare(first, later.plain).exemplar_churn
+
+
+def test_an_added_series_moves_the_exemplars_only_by_entering_the_sample(monkeypatch):
+    monkeypatch.setattr("flockcast.grouping.fitting.partition.SAMPLE", 40)
+    values, n = fc.datasets.simulate(430, 60).panel.demand, 400
+    before = set(group_quietly(values[:n], sampled=True).exemplars)
+    panels = [values[[*range(n), added]] for added in range(n, 430)]
+    outside = [each for each in panels if n not in canonical_order(each)[:40]]
+    assert len(outside) >= 24
+    assert all(set(group_quietly(each, sampled=True).exemplars) == before for each in outside)
+
+
+def test_forecasts_and_backtests_use_one_sample_whatever_the_ids_and_order(monkeypatch):
+    monkeypatch.setattr("flockcast.grouping.fitting.partition.SAMPLE", 30)
+    wide = families(LABELS, 44)
+    turned = wide.iloc[:, ::-1].rename(columns="x{}".format)
+    ahead = fc.forecast(wide.iloc[:40], 4, methods="exemplar").grouping
+    tested = fc.backtest(turned, 4, n_windows=1, methods="exemplar").grouping
+    assert ahead.upper_bound is None and tested.upper_bound is None
+    assert set(tested.exemplars) == set(ahead.exemplars.map("x{}".format))
 
 
 @pytest.mark.parametrize("options", [{"n_groups": 5}, {"min_size": 3}, {"by": "category"}])

@@ -54,13 +54,14 @@ class Refits:
 
     def _next(self, history: Panel) -> Refit:
         before = self.found[-1] if self.found else None
-        if before is None:
-            steady = plain = group_quietly(history, **self.options)
-        elif len(self.found) % self.every == 0:
-            steady = group_quietly(history, previous=before.steady, **self.options)
+        if before is None or len(self.found) % self.every == 0:
+            previous = before.steady if before else None
+            steady = group_quietly(history, previous=previous, sampled=True, **self.options)
             plain = steady.plain or steady
         else:
-            steady, plain = carry(before.steady, history), carry(before.plain, history)
+            steady, plain = (
+                carry(old, history, sampled=True) for old in (before.steady, before.plain)
+            )
         refitted = steady.action != "assigned"  # losing an exemplar forces one
         afresh = _measures(before.plain if before else None, plain)
         churn = {

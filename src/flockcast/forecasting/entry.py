@@ -156,7 +156,7 @@ def real_groups(panel: Panel, grouping: Mapping[str, Any], always: bool = False)
     if not always and chosen.keys() <= {"season_length"} and not worth_grouping(panel):
         return None
     chosen.setdefault("borrow", False)
-    return group_quietly(panel, **chosen)
+    return group_quietly(panel, sampled=True, **chosen)
 
 
 def fit(
