@@ -8,6 +8,8 @@ from naive.demand import assortment, forecast_of, periods_until, sold, split, ta
 from pytest import approx
 
 import flockcast as fc
+from flockcast.forecasting import ForecastOptions
+from flockcast.forecasting.history import History
 
 pytestmark = pytest.mark.filterwarnings("ignore::flockcast.DataWarning")
 
@@ -66,6 +68,32 @@ def test_a_weekday_with_no_sales_or_no_rows(weekdays, periods, count, steady, si
     assert_follows(table(ahead), means)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("closed", [0, np.nan])
+def test_a_weekday_that_is_given_up_for_a_spell(seed, closed):
+    rng = np.random.default_rng(seed)
+    last = pd.Timestamp("2023-01-01") + pd.Timedelta(days=rng.integers(365))
+    periods, weeks, count = rng.integers(140, 260), rng.integers(5, 10), rng.integers(1, 6)
+    dates, back = periods_until(last, periods, "D"), np.arange(periods)[::-1] // 7
+    day = (dates.dayofweek == dates[-9 - rng.integers(6)].dayofweek) & (
+        back <= weeks + 3 * (seed % 2)
+    )
+    shut = day & (back > 3) if seed % 2 else day  # an odd seed has opened again
+    means = assortment(np.where(shut, closed, 1), count, rng.integers(6), 10 ** rng.uniform(2, 4))
+    made = table(forecast_of(sold(means, dates), 7))
+    assert not made[:count, shut[-7:]].any()
+    assert_follows(made[:count], means[:count], rel=0.08)
+
+
+@pytest.mark.parametrize("mean", [0.3, 1, 3])
+def test_chance_zeros_seldom_pass_for_closures(mean):
+    rng, weekly = np.random.default_rng(1), np.resize([1, 1, 1, 1, 1.5, 2, 0.4], 420)
+    level = np.exp(rng.normal(0, 0.03, (1000, 420)).cumsum(axis=1))
+    panel = fc.read(wide(rng.poisson(mean * weekly * level), "D"))
+    exposure = History.of(panel, ForecastOptions.of(panel, 7, {})).exposure
+    assert (exposure[:, -7:] == 0).any(axis=1).mean() < 0.01
+
+
 def test_hours_with_no_rows_are_closed():
     hours = pd.date_range("2024-01-01", periods=24 * 11 + 12, freq="h")
     means = assortment(np.where(hours.hour.isin(range(9, 18)), 1, np.nan), 3)
@@ -105,6 +133,43 @@ def test_a_seasonal_range_comes_back(freq, months, last, periods, h, off):
     assert made[-3:].mean() == approx(right, rel=0.1)
     assert made[:2].mean() < 0.03 * right
     assert (ahead.status == "active").all()
+
+
+def one_season(seed, freq, years_before):
+    """Dates that end in a range's second season, its shape, and a horizon from just before it."""
+    rng, year = np.random.default_rng(seed), {"D": 365, "W-SAT": 52, "MS": 12}[freq]
+    last = pd.Timestamp("2023-01-01") + pd.Timedelta(days=rng.integers(365))
+    start, h = round(year * (years_before + rng.uniform(0.2, 0.45))), year // 6
+    dates = periods_until(last, start + year + h // 2, freq)
+    age = (np.arange(len(dates)) - start) / year
+    return dates, (age >= 0) & (age % 1 < rng.uniform(0.15, 0.4)), h, 10 ** rng.uniform(2, 4)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("freq", ["D", "W-SAT", "MS"])
+def test_a_listed_range_comes_back_after_one_season(freq, seed):
+    dates, season, h, size = one_season(seed, freq, 0)
+    means = assortment(season, 3, 6, size)
+    assert_follows(table(forecast_of(sold(means, dates), h))[:3], means[:3], rel=0.15)
+
+
+@pytest.mark.parametrize("freq", ["D", "W-SAT"])
+def test_a_range_with_no_rows_goes_on_once_it_is_back(freq):
+    dates, season, h, size = one_season(2, freq, 0)
+    means = assortment(np.where(season, 1, np.nan), 3, 6, size)
+    assert_follows(table(forecast_of(sold(means, dates), h // 4))[:3], means[:3], rel=0.15)
+
+
+@pytest.mark.parametrize("off", [0, np.nan])
+@pytest.mark.parametrize("others_returned", [False, True])
+def test_one_season_recurs_if_the_panels_others_did(off, others_returned):
+    dates, season, h, size = one_season(3, "W-SAT", 1)
+    older = np.roll(season, -52) | season
+    older[season.argmax() :] &= others_returned
+    means = assortment(np.ones(len(dates)), 15, size=size)
+    means[:12] *= np.where(np.repeat([season, older], [3, 9], axis=0), 1, off)
+    made = table(forecast_of(sold(means, dates), h))
+    assert made[:3, -1].sum() / means[:3, -1].sum() == approx(int(others_returned), abs=0.15)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def assert_zeros(rows, present, dates):
     present = present[:, dates.get_indexer(panel.calendar.dates)]
     begun = np.logical_or.accumulate(present, axis=1)
     np.testing.assert_array_equal(panel.demand[begun & ~present], 0)
-    assert np.isnan(panel.demand[~begun]).all()
+    assert np.isnan(panel.sales[~begun]).all()
     np.testing.assert_array_equal(np.isnan(panel.values), ~present)
     return panel
 

@@ -4,7 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flockcast.forecasting.calendar.closures import declared_closed, seen_closed
+from flockcast.forecasting.calendar.closures import (
+    declared_closed,
+    follow_lone_seasons,
+    seen_closed,
+)
 from flockcast.forecasting.calendar.holidays import Holidays, read_holidays
 from flockcast.forecasting.calendar.periods import Periods
 from flockcast.forecasting.options import ForecastOptions
@@ -16,7 +20,6 @@ from flockcast.runtime import memory
 _LONGEST = {28: 160, 7: 260, 1: 800, 0: 1200}
 _CLOSURE_TIMES = 2  # as many periods are searched for closures
 _RETURNS = 0.05  # a series with less of its values or its volume below 0 is sales with returns
-_OFF_SEASON = 42  # days with no sale, after as many with a sale in every period
 _LIFT = 5  # ranges above zero, where a log is as good as a straight line
 _BYTES_A_CELL, _BYTES_A_STEP = 70, 400
 
@@ -61,7 +64,6 @@ class History:
             on = periods.share_on(np.concatenate([*holidays.shared.values()]))[:past] > 0
             begun = np.logical_or.accumulate(demand > 0, axis=1) & (panel.options.missing is None)
             demand[panel.absent[:, -past:] & on & begun] = 0
-        _fill_off_season(demand, periods)
         returns, lift = demand < 0, np.zeros((len(demand), 1))
         rows = np.flatnonzero(returns.any(axis=1))
         signed = rows[_are_signed(demand[rows])]
@@ -75,6 +77,8 @@ class History:
         seen = np.hstack([earlier, demand]) if earlier.size else demand
         closed = seen_closed(seen, longer, holidays)[:, -len(periods) :]
         exposure = ~closed * periods.exposure.astype(np.float32)
+        if periods.seasonal:
+            follow_lone_seasons(exposure, panel, h)
         notes: list[str] = []
         if options.closed is not None:
             share, notes = declared_closed(options.closed, panel, periods)
@@ -96,19 +100,6 @@ def _are_signed(values: np.ndarray) -> np.ndarray:
     negative, size = values < 0, np.abs(np.nan_to_num(values))
     by_volume = (size * negative).sum(axis=1) > _RETURNS * size.sum(axis=1)
     return by_volume & (negative.sum(axis=1) > _RETURNS * (~np.isnan(values)).sum(axis=1))
-
-
-def _fill_off_season(demand: np.ndarray, periods: Periods) -> None:
-    """A range that was out of season when the data began has zeros there, and was not launched."""
-    turn, least = periods.turn, max(round(_OFF_SEASON / periods.span), 2)
-    first = (~np.isnan(demand)).argmax(axis=1)
-    for row in np.flatnonzero((first > 0) & (first + turn < demand.shape[1])):
-        values, start = demand[row], first[row]
-        # The season may begin a period sooner or later than it did.
-        quiet = values[turn : start + turn - 1][::-1] == 0
-        off = values[start + turn - 1 - least : start + turn - 1]
-        if (values[start : start + least] > 0).all() and len(off) and (off == 0).all():
-            values[start - 1 - np.append(quiet, False).argmin() : start] = 0
 
 
 def _periods(panel: Panel, options: ForecastOptions) -> tuple[Periods, Periods]:

@@ -3,13 +3,9 @@
 Each test asks whether rows that went missing at random would leave such a pattern.
 """
 
-import math
-from collections.abc import Iterator
-
 import numpy as np
-import pandas as pd
-from dateutil.easter import easter
 
+from flockcast.panel.cycles import are_no_chance, cycles, feasts, slots, spells, week_after_week
 from flockcast.panel.lifecycle import CHANCE, Pace, periods_with_values
 
 _SPELL = 3  # fewer periods in a row are a gap, unless they are quarters or years
@@ -17,19 +13,10 @@ _STOPPED_DAYS = 7  # rows may come this late
 _CLOSED_DAYS = 10  # a run of holidays is shorter
 _PAUSED_DAYS = 56  # a shorter pause is as likely an outage as an off season
 _REGULARLY = 0.75  # the share of its Sundays, say, on which a series that closes on them is absent
-_FALSE_DISCOVERIES = 0.2  # the share of recurring absences that chance may account for
-_FIXED_FEASTS = (101, 1225)  # New Year's Day and Christmas Day, as month and day
-_EASTER_FEASTS = (-2, 0, 1)  # Good Friday, Easter Sunday and Easter Monday
-
-
-def _spells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, the end and the length of each run of True, in the order of the cells."""
-    rows, edges = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
-    return rows[::2], edges[1::2], edges[1::2] - edges[::2]
 
 
 def _cells(mask: np.ndarray, chosen: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The cells of the `chosen` ones of `_spells(mask)`."""
+    """The cells of the `chosen` ones of `spells(mask)`."""
     cells = np.zeros_like(mask)
     cells[mask] = np.repeat(chosen, lengths)
     return cells
@@ -44,7 +31,7 @@ def _rate(absent: np.ndarray, present: np.ndarray) -> np.ndarray:
 
 def _long_spells(gaps: np.ndarray, n_rows: np.ndarray, pace: Pace) -> np.ndarray:
     """Rows that stop or pause for longer than the series' own short gaps explain."""
-    rows, ends, lengths = _spells(gaps)
+    rows, ends, lengths = spells(gaps)
     is_last = ends == gaps.shape[1]
     spell = min(_SPELL, pace.periods(_PAUSED_DAYS) + 1)
     scattered = np.bincount(rows, lengths * ((lengths < spell) & ~is_last), len(gaps))
@@ -59,73 +46,33 @@ def _long_spells(gaps: np.ndarray, n_rows: np.ndarray, pace: Pace) -> np.ndarray
     return cells
 
 
-def _after_easter(days: pd.DatetimeIndex) -> np.ndarray:
-    sundays = pd.to_datetime([easter(year) for year in range(days[0].year, days[-1].year + 1)])
-    return (days - sundays[days.year - days[0].year]).days.to_numpy()
-
-
-def _cycles(pace: Pace, length: int) -> Iterator[np.ndarray]:
-    """Each period's phase, in each cycle that closures keep."""
-    if (starts := pace.starts) is None:
-        yield from (np.arange(length) % cycle for cycle in (7, 12, 52))
-        return
-    month, day, weekday = starts.month * 100, starts.day, starts.day_of_week
-    if pace.days >= 7:
-        yield (starts.day_of_year + pace.days / 2) // pace.days % max(pace.year, 1)
-        return
-    if pace.days < 1:
-        yield (minute := starts.hour * 60 + starts.minute)
-        yield weekday * 1440 + minute
-    yield weekday
-    yield month + day
-    yield np.where(np.isin(month + day, _FIXED_FEASTS), -1, np.arange(length))
-    yield _after_easter(starts)
-    yield month + weekday * 10 + (day - 1) // 7  # such as the fourth Thursday of November
-    yield month + weekday * 10 + (starts.days_in_month - day) // 7  # or the last Monday of May
-
-
-def _are_no_chance(found: int, expected: float) -> bool:
-    """Whether so many findings are unlikely by a Poisson count, and few of them can be false."""
-    log_chance = found * math.log(max(expected, 1e-300)) - math.lgamma(found + 1)
-    return expected < _FALSE_DISCOVERIES * found and log_chance < math.log(CHANCE)
-
-
 def _recurring(gaps: np.ndarray, has_row: np.ndarray, pace: Pace) -> np.ndarray:
     """The `gaps` that come back at one phase of a cycle, such as every Sunday or Christmas."""
     rows, found = np.flatnonzero(gaps.sum(axis=1) > 1), np.zeros_like(gaps)
-    left, seen = (np.ascontiguousarray(cells[rows].T) for cells in (gaps, has_row))
-    n_seen = seen.sum(axis=0, dtype=np.float32)
-    for phases in map(np.asarray, _cycles(pace, gaps.shape[1])):
-        turns = [t for t in pd.Series(phases).groupby(phases).indices.values() if len(t) > 1]
-        if not turns or not left.any():
+    left, seen = (np.ascontiguousarray(cells[rows].T, np.float32) for cells in (gaps, has_row))
+    for phases in cycles(pace, gaps.shape[1]):
+        if not left.any() or not (turns := slots(phases)).shape[0]:
             continue
-        absent, present = (
-            np.array([cells[t].sum(axis=0, dtype=np.float32) for t in turns])
-            for cells in (left, seen)
-        )
-        total, others = absent + present, left.sum(axis=0, dtype=np.float32) - absent
+        absent, present = turns @ left, turns @ seen
+        total = absent + present
         needed = np.maximum(np.ceil(_REGULARLY * total), 2)
-        rate = _rate(others, n_seen - present)
+        suspect = absent >= needed
+        # Rows lost at random are those outside the suspected phases, which would inflate the rate.
+        rate = _rate(
+            left.sum(axis=0) - (absent * suspect).sum(axis=0),
+            seen.sum(axis=0) - (present * suspect).sum(axis=0),
+        )
         # At most this likely: Chernoff's bound on the binomial's tail.
         share = (needed / np.maximum(total, needed)).clip(max=1 - 1e-6)
         chance = np.exp(
             total * (share * np.log(rate / share) + (1 - share) * np.log((1 - rate) / (1 - share)))
         )
         testable = (chance < CHANCE) & (total >= needed) & (share > rate)
-        regular = testable & (absent >= needed)
-        if _are_no_chance(int(regular.sum()), float(chance[testable].sum())):
-            for periods, closes in zip(turns, regular, strict=True):
-                left[periods] &= ~closes
-    found[rows] = gaps[rows] & ~left.T
+        regular = testable & suspect
+        if are_no_chance(regular.sum(), chance[testable].sum()):
+            left[turns.T @ regular > 0] = 0
+    found[rows] = gaps[rows] & (left.T == 0)
     return found
-
-
-def _is_feast(pace: Pace, length: int) -> np.ndarray:
-    """The days on which so many shops close that it is believed when seen once."""
-    if pace.starts is None or pace.days > 1:
-        return np.zeros(length, bool)
-    fixed = np.isin(pace.starts.month * 100 + pace.starts.day, _FIXED_FEASTS)
-    return fixed | np.isin(_after_easter(pace.starts), _EASTER_FEASTS)
 
 
 def _omits_zeros(values: np.ndarray, n_gaps: int) -> bool:
@@ -137,7 +84,7 @@ def _omits_zeros(values: np.ndarray, n_gaps: int) -> bool:
 def _outages(gaps: np.ndarray, has_row: np.ndarray, pace: Pace) -> np.ndarray:
     """The periods in which no series has a row, beyond chance, and not every night or year."""
     dark = np.atleast_2d(~has_row.any(axis=0) & gaps.any(axis=0))
-    _, ends, lengths = _spells(dark)
+    _, ends, lengths = spells(dark)
     lit = np.count_nonzero(gaps & ~dark, axis=1) + lengths.size / len(gaps)
     log_rate = np.log((lit + 1) / (lit + has_row.sum(axis=1) + 2))
     chosen = lengths * (log_rate @ gaps[:, ends - 1]) + np.log(dark.size) < np.log(CHANCE)
@@ -156,10 +103,14 @@ def _closures(gaps: np.ndarray, has_row: np.ndarray, pace: Pace) -> np.ndarray:
     """The `gaps` that recur, and other days on which most of the series that close are absent."""
     absent, rate = gaps.sum(axis=0), gaps.sum() / (gaps.sum() + has_row.sum())
     usual = (absent >= has_row.sum(axis=0)) & (rate**absent < CHANCE / 5)  # 5 feasts a year
-    closed = _recurring(gaps, has_row, pace) | (gaps & usual & _is_feast(pace, len(usual)))
-    if pace.days <= 1 and (closing := closed.any(axis=1)).any():
+    closed = _recurring(gaps, has_row, pace)
+    if pace.starts is None or pace.days >= 2:  # business days are 1.4 days apart
+        return closed
+    closed |= week_after_week(gaps & ~closed, has_row, pace)
+    closed |= gaps & usual & (feasts(pace.starts) >= 0)  # so many close then that once is believed
+    if (closing := closed.any(axis=1)).any():
         shared = np.atleast_2d(gaps[closing].sum(axis=0) >= has_row[closing].sum(axis=0))
-        lengths = _spells(shared)[2]
+        lengths = spells(shared)[2]
         closed[closing] |= gaps[closing] & _cells(
             shared, lengths < _CLOSED_DAYS / pace.days, lengths
         )

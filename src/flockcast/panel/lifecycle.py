@@ -1,6 +1,7 @@
 """Tell a launch or a discontinued line from a chance run of zeros, or from an off season."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +90,51 @@ def launch_positions(values: np.ndarray, pace: Pace) -> np.ndarray:
             from_the_start = off_season and first - off_season < _DRIFT * pace.year
             launch[span][row] = 0 if from_the_start else first - off_season
     return launch
+
+
+def unlisted_off_seasons(values: np.ndarray, pace: Pace) -> Iterator[tuple[int, slice]]:
+    """Each line that came back a year after its first value, and the off season before that value.
+
+    Such a line was launched with its off season, as in `launch_positions`, but has no rows for it.
+    """
+    year, drift = pace.year, math.ceil(_DRIFT * pace.year)
+    late = np.flatnonzero(np.isnan(values[:, 0])) if year else np.empty(0, np.intp)
+    first = np.isnan(values[late]).argmin(axis=1)
+    due = (first > 0) & (first + year - drift < values.shape[1])
+    late, first = late[due], first[due]
+    quiet = values[late, first + year - drift - 1] == 0
+    for row, start in zip(late[quiet], first[quiet], strict=True):
+        sale = start + int((values[row, start:] > 0).argmax())
+        if (values[row, sale + year - drift : sale + year + drift + 1] > 0).any():
+            yield row, slice(max(sale - _off_season(values[row, sale:], year), 0), start)
+
+
+def lone_seasons(values: np.ndarray, pace: Pace, ahead: int) -> Iterator[tuple[int, slice, float]]:
+    """Each line seen for one season that is due back `ahead`: its row, that season, and its chance.
+
+    The chance is the share of such lines in the panel that did come back. Rows of zeros before
+    a line's season count as one more that did. A line that is likelier gone is left out.
+    """
+    (year, length), drift = (pace.year, values.shape[1]), math.ceil(_DRIFT * pace.year)
+    if not year or length < year + drift:
+        return
+    selling = values > 0
+    first = selling.argmax(axis=1)
+    rows = np.flatnonzero((first + year < length + ahead) & (first + year // 2 + drift < length))
+    rows = rows[values[rows, np.minimum(first[rows] + year - drift, length) - 1] == 0]
+    edges = np.minimum(first[rows, None] + [0, year // 2 + 1, year - drift, year + drift], length)
+    places = (edges + (length + 1) * np.arange(len(rows))[:, None]).ravel()
+    padded = np.pad(selling[rows], ((0, 0), (0, 1))).ravel()  # an empty span reads the padding
+    season, off, again, _ = np.add.reduceat(padded, places, dtype=np.int32).reshape(-1, 4).T
+    lone = (season >= max(drift - 1, 2)) & (off == 0)
+    known = lone & ((again > 0) | (first[rows] + year + drift <= length))
+    returned, tried = np.count_nonzero(again[known]), np.count_nonzero(known)
+    for row in rows[lone & ~known]:
+        sales = np.flatnonzero(selling[row])
+        listed = np.count_nonzero(values[row, : sales[0]] == 0) >= drift
+        chance = (returned + listed) / (tried + 1)
+        if chance > 0.5 and 2 * len(sales) > sales[-1] - sales[0]:
+            yield row, slice(sales[0], sales[-1] + 1), chance
 
 
 def statuses(values: np.ndarray, long_silence: np.ndarray, pace: Pace) -> np.ndarray:

@@ -13,7 +13,7 @@ from flockcast.errors import InputError, Message, option
 from flockcast.panel.absence import no_sales
 from flockcast.panel.calendar import Calendar
 from flockcast.panel.covariates import Covariates, Index
-from flockcast.panel.lifecycle import gap_count, launch_positions, statuses
+from flockcast.panel.lifecycle import gap_count, launch_positions, statuses, unlisted_off_seasons
 from flockcast.panel.options import ReadOptions
 from flockcast.panel.summary import Summary
 from flockcast.runtime.blocks import row_blocks
@@ -119,7 +119,8 @@ class Panel(Plottable):
         """`sales` with stock-outs and zeros before a launch as NaN: float64 (n, T), read-only.
 
         Only this panel's own periods decide, so a window never sees its future.
-        A series with any value keeps at least one.
+        A series with any value keeps at least one. A range that came back a year after its first
+        row has zeros for the off season before that row.
         """
         demand = self.sales
         if self.stockouts is not None and self.stockouts.any():
@@ -130,6 +131,10 @@ class Panel(Plottable):
             if launch.any():
                 demand = demand.copy() if demand is self.sales else demand
                 demand[np.arange(demand.shape[1]) < launch[:, None]] = np.nan
+        if self.options.missing != "unknown" and demand.size:
+            for cells in unlisted_off_seasons(self.sales, self.calendar.pace):
+                demand = demand.copy() if demand is self.sales else demand
+                demand[cells] = 0
         return _read_only(demand)
 
     @cached_property

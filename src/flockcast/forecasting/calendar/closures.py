@@ -4,75 +4,106 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from dateutil.easter import easter
 from scipy import sparse
 
 from flockcast.errors import InputError, Message, option
 from flockcast.forecasting.calendar.holidays import Holidays
-from flockcast.forecasting.calendar.periods import YEAR, Periods
+from flockcast.forecasting.calendar.periods import Periods
 from flockcast.panel import Panel
+from flockcast.panel.cycles import are_no_chance, cycles, slots, week_after_week
+from flockcast.panel.lifecycle import CHANCE, Pace, lone_seasons
 from flockcast.reading import read_dates, read_table, series_matching
 from flockcast.runtime.blocks import row_blocks
 from flockcast.runtime.types import Tabular
 from flockcast.runtime.wording import count, some
 
-_CHANCE = 0.005  # that a series which is never closed has some slot of one kind taken as closed
-_EASTER_DAYS = (-2, 0, 1)  # Good Friday, Easter Sunday and Easter Monday
 _SPAN = ("start", "end")
 
 
-def _slots(periods: Periods, holidays: Holidays) -> Iterator[np.ndarray]:
-    """Each way of telling the periods that recur: masks shaped (slots, periods)."""
-
-    def masks(position: np.ndarray) -> np.ndarray:
-        return np.unique(position)[:, None] == position
-
+def _kinds(periods: Periods, holidays: Holidays, pace: Pace | None) -> Iterator[sparse.csr_array]:
+    """Each way of telling the periods that recur, shaped (slots, periods)."""
     if periods.cycle > 1:
-        yield masks(np.arange(len(periods)) % periods.cycle)
-    if periods.bounds is None or periods.span > 1:
-        return
-    if periods.seasonal:
-        yield masks(periods.time_of_day)
-        yield masks(periods.days.dayofweek.to_numpy() + periods.time_of_day)
-    if holidays.shared:
-        yield np.array([periods.days_from(days) == 0 for days in holidays.shared.values()])
-    if periods.seasonal and periods.past * periods.span > YEAR:
-        easters = np.array([easter(year) for year in periods.days.year.unique()])
-        yield np.array(_EASTER_DAYS)[:, None] == periods.days_from(easters)
-        yield masks(periods.day_of_year)
+        yield slots(np.arange(len(periods)) % periods.cycle)
+    named = None
+    if holidays.shared and periods.span <= 1:
+        on = [periods.days_from(days) == 0 for days in holidays.shared.values()]
+        named = np.select(on, range(len(on)), -1)
+    if pace:
+        yield from map(slots, cycles(pace, periods.past, named))
+    elif named is not None:
+        yield slots(named)
 
 
 def seen_closed(y: np.ndarray, periods: Periods, holidays: Holidays) -> np.ndarray:
-    """Where a series, or the whole panel, has never sold and that is too much for chance.
+    """Where a series, or the whole panel, does not sell and that is too much for chance.
 
     The result is shaped (n, T + h).
     """
-    closed = np.zeros((len(y), len(periods)), bool)
-    kinds = [sparse.csr_array(masks, dtype=np.float32) for masks in _slots(periods, holidays)]
+    closed, past, pace = np.zeros((len(y), len(periods)), bool), periods.past, None
+    if periods.bounds is not None and periods.span <= 1 and periods.seasonal:
+        pace = Pace.of(pd.DatetimeIndex(periods.bounds[:, 0]))
+    kinds = [kind for kind in _kinds(periods, holidays, pace) if kind.shape[0]]
     if not kinds:
         return closed
     zero, sold = y == 0, np.abs(y) > 0
     if len(rows := np.flatnonzero(zero.any(axis=1) & sold.any(axis=1))):
         anywhere = sold.any(axis=0, keepdims=True)
         closed |= (everywhere := _never_sold(zero.any(axis=0) & ~anywhere, anywhere, kinds))
-        for block in row_blocks((len(rows), len(periods))):
-            quiet = zero[rows[block]] & ~everywhere[:, : periods.past]
-            closed[rows[block]] |= _never_sold(quiet, sold[rows[block]], kinds)
+        for own in (rows[block] for block in row_blocks((len(rows), len(periods)))):
+            closed[own] |= _never_sold(zero[own] & ~everywhere[:, :past], sold[own], kinds)
+            if pace:
+                quiet = zero[own] & ~closed[own, :past]
+                closed[own] |= week_after_week(quiet, sold[own], pace, periods.h)
     return closed
+
+
+def follow_lone_seasons(exposure: np.ndarray, panel: Panel, h: int) -> None:
+    """Open each range that was seen for one season in that season only, and again a year on.
+
+    The model cannot tell one season from a passing level, so its shape goes into `exposure`.
+    """
+    pace = panel.calendar.pace
+    for row, season, chance in lone_seasons(panel.demand, pace, h):
+        sales = pd.Series(panel.demand[row, season]).clip(0)
+        usual = sales.rolling(max(pace.periods(7), 3), min_periods=1, center=True).mean()
+        shape = np.zeros(panel.shape[1])
+        shape[season] = usual.ffill() / usual.mean()
+        ahead = chance * np.resize(shape[-pace.year :], h)
+        exposure[row] *= np.append(shape, ahead)[-exposure.shape[1] :]
 
 
 def _never_sold(zero: np.ndarray, sold: np.ndarray, kinds: list[sparse.csr_array]) -> np.ndarray:
     closed, past = np.zeros((len(zero), kinds[0].shape[1]), bool), zero.shape[1]
-    sales = np.ascontiguousarray(sold.T, np.float32)
-    for slots in kinds:
-        quiet = np.ascontiguousarray((zero & ~closed[:, :past]).T, np.float32)
-        inside = slots[:, :past] @ quiet
-        elsewhere = quiet.sum(axis=0) - inside + 1
-        log_chance = inside * np.log(elsewhere / (elsewhere + sales.sum(axis=0)))
-        shut = (log_chance < np.log(_CHANCE / slots.shape[0])) & (inside > 1)
-        if shut.any():
-            closed |= (slots.T @ (shut & (slots[:, :past] @ sales == 0)).astype(np.float32)).T > 0
+    at_first, n_sales = zero.sum(axis=1), sold.sum(axis=1)
+    n_zeros = at_first.copy()
+    for turn, kind in enumerate(kinds * 2):  # once some closures are known, others stand out
+        seen, due = kind[:, :past], (n_zeros > 1) & ((turn < len(kinds)) | (n_zeros < at_first))
+        most = np.diff(seen.indptr).max()
+        least = np.maximum(n_zeros - most, 0) + 1
+        # Most sparse series have too many zeros for even the largest slot to stand out.
+        rows = np.flatnonzero(due & ((least / (least + n_sales)) ** most < CHANCE))
+        shut = _shut(zero[rows] & ~closed[rows, :past], sold[rows], seen)
+        if len(rows := rows[(found := shut.any(axis=0))]):
+            closed[rows] |= (kind.T @ shut[:, found]).T > 0
+            n_zeros[rows] = (zero[rows] & ~closed[rows, :past]).sum(axis=1)
     return closed
+
+
+def _shut(zero: np.ndarray, sold: np.ndarray, kind: sparse.csr_array) -> np.ndarray:
+    """Which slots are closed, (slots, n): each beyond chance, or so many that together they are."""
+    zeros, sales = (kind @ np.ascontiguousarray(each.T, np.float32) for each in (zero, sold))
+    elsewhere = zero.sum(axis=1, dtype=np.float32) - zeros + 1
+    chance = (elsewhere / (elsewhere + sold.sum(axis=1, dtype=np.float32))) ** (zeros + sales)
+    testable = (zeros + sales > 1) & (chance < CHANCE)
+    suspect = testable & (sales == 0)
+    if len(rows := np.flatnonzero(suspect.any(axis=0))):
+        # Zeros come in runs, as in a stock-out, so slots in a row are one finding.
+        periods = kind.T @ suspect[:, rows] > 0
+        runs = (periods[1:] > periods[:-1]).sum(axis=0) + periods[0]
+        found = suspect[:, rows].sum(axis=0) * runs / periods.sum(axis=0)
+        together = are_no_chance(found, (chance * testable)[:, rows].sum(axis=0))
+        suspect[:, rows] &= together | (chance[:, rows] < CHANCE / kind.shape[0])
+    return suspect
 
 
 def declared_closed(given: Tabular, panel: Panel, periods: Periods) -> tuple[np.ndarray, list[str]]:
