@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,6 +28,14 @@ def test_training_series_get_their_own_groups(options):
     groups = group_quietly(wide, previous=group_quietly(wide.iloc[:100], **options))
     placed = groups.assign(wide)
     pd.testing.assert_frame_equal(placed.drop(columns="poor_fit"), groups.to_frame(), atol=1e-5)
+
+
+def test_an_earlier_call_changes_nothing_in_a_later_one():
+    wide = families(LABELS, 160, noise=3.0)
+    batches = wide.iloc[:120, 40:], wide.iloc[:, 20:], wide.iloc[60:120, 50:]
+    used = group_quietly(wide.iloc[:120, :40])
+    for batch in batches:
+        pd.testing.assert_frame_equal(used.assign(batch), replace(used).assign(batch))
 
 
 @pytest.mark.parametrize("periods", [slice(0, 120), slice(70, 120), slice(60, 160), slice(0, 40)])

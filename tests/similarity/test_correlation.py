@@ -102,6 +102,16 @@ def test_a_long_overlap_shows_its_full_fit_when_paired():
     assert_allclose(Correlation().paired(late, full), 1, atol=1e-6)
 
 
+def test_paired_correlation_matches_pandas_at_any_level_and_is_0_without_movement():
+    rng = np.random.default_rng(3)
+    x, y = np.where(rng.random((2, 30, 40)) < 0.2, np.nan, rng.normal(size=(2, 30, 40)))
+    shared = (~np.isnan(x + y)).sum(axis=1)
+    expected = pd.DataFrame(x.T).corrwith(pd.DataFrame(y.T)) * np.minimum(shared / 26, 1)
+    assert_allclose(Correlation().paired(x + 1e8, y), expected, atol=1e-6)
+    assert not Correlation().paired(0 * x + 0.1, y).any()
+    assert not Correlation().paired(x, np.where(np.isnan(x), 1, np.nan) * y).any()
+
+
 def test_independent_trends_are_not_alike():
     series = PANELS["walks"] + np.arange(300)
     moves = Preprocessing().fit(series).transform(series)

@@ -16,6 +16,7 @@ _LEAST_TREND = 0.03
 _CLEAR = 3.0  # standard errors, for a peak or a response to price
 _FEWEST_PRICE_CHANGES = 10
 _PRICE_CUT = 0.10
+_SETTLED = 1e-3  # a change in an elasticity that no printed digit shows
 _YEAR = pd.Timedelta(days=365.25)
 
 
@@ -61,7 +62,8 @@ def _holdings(keys: pd.DataFrame, labels: np.ndarray, count: int) -> list[str]:
 
     A match is high if the group holds little else, and less so if it holds most of their series.
     """
-    keys, labels = keys[labels >= 0], labels[labels >= 0]
+    if (labels < 0).any():
+        keys, labels = keys[labels >= 0], labels[labels >= 0]
     if not (offers := [_Offer.of(names, codes, labels) for names, codes in key_sets(keys)]):
         return [""] * count
     best = np.hstack([offer.match for offer in offers]).argmax(axis=1)
@@ -149,7 +151,7 @@ def _peaks(panel: Panel, labels: np.ndarray, growth: np.ndarray) -> list[str]:
     usual = sold.sum(axis=1) / np.maximum(known.sum(axis=1), 1)
     expected = sum_by(labels, known * usual[:, None], count)
     expected *= (1 + growth[:, None]) ** np.linspace(-len(dates) / year, 0, len(dates))
-    age = np.asarray(dates.year * parts + part)
+    age = np.asarray(dates.year) * parts + np.asarray(part)
     age = age.max() - age
     sold = sum_by(labels, sold, count)
     totals, norms = sum_by(age, sold.T), sum_by(age, expected.T)
@@ -192,19 +194,29 @@ def _price_responses(panel: Panel, labels: np.ndarray, count: int) -> list[str]:
         return [""] * count
     price, demand = panel.covariates[name], panel.demand
     usable = (price > 0) & (demand >= 0) & (labels >= 0)[:, None]
-    changed = usable[:, 1:] & usable[:, :-1] & (price[:, 1:] != price[:, :-1])
-    rows, periods = np.nonzero(changed)
-    step = np.log(price[rows, periods + 1] / price[rows, periods])
-    after, group = demand[rows, periods + 1], labels[rows]
-    both = after + demand[rows, periods]
+    changed = np.zeros_like(usable)
+    changed[:, :-1] = usable[:, 1:] & usable[:, :-1] & (price[:, 1:] != price[:, :-1])
+    # By group, so that each group's sums are over one run.
+    order = np.argsort(labels, kind="stable")
+    rows, periods = np.divmod(np.flatnonzero(changed[order]), demand.shape[1])
+    group, cells = labels[order[rows]], order[rows] * demand.shape[1] + periods
+    step, after = np.log(price.take(cells + 1) / price.take(cells)), demand.take(cells + 1)
+    both, sizes = after + demand.take(cells), np.bincount(group, minlength=count)
+
+    def by_group(values: np.ndarray) -> np.ndarray:
+        sums = np.zeros(count)
+        sums[sizes > 0] = np.add.reduceat(values, (sizes.cumsum() - sizes)[sizes > 0])
+        return sums
 
     elasticity = np.zeros(count)
     for _ in range(8):  # Newton's method
-        share = (1 + np.tanh(elasticity[group] * step / 2)) / 2
+        share = (1 + np.tanh(np.repeat(elasticity / 2, sizes) * step)) / 2
         scores = step * (after - both * share)
-        information = np.bincount(group, step**2 * both * share * (1 - share), count) + 1e-300
-        elasticity += (np.bincount(group, scores, count) / information).clip(-5, 5)
-    error = np.sqrt(np.bincount(group, scores**2, count)) / information
+        information = by_group(step**2 * both * share * (1 - share)) + 1e-300
+        elasticity += (change := (by_group(scores) / information).clip(-5, 5))
+        if np.abs(change).max() < _SETTLED:
+            break
+    error = np.sqrt(by_group(scores**2)) / information
     gains = (1 - _PRICE_CUT) ** elasticity - 1
     clear = (np.abs(elasticity) > _CLEAR * error) & (np.abs(gains) >= 0.005)
     words = [

@@ -53,12 +53,12 @@ def _is_measure(column: pd.Series) -> bool:
 
 def sum_by(codes: np.ndarray, values: np.ndarray, count: int | None = None) -> np.ndarray:
     """The sums (count, T) of the rows of `values` that carry each code. Code -1 is in no sum."""
-    from scipy.sparse import csr_matrix
+    from scipy.sparse import csc_matrix
 
     rows = np.flatnonzero(codes >= 0)
     shape = codes.max(initial=-1) + 1 if count is None else count, len(codes)
     ones = np.ones(len(rows), np.result_type(values, np.float32))
-    return csr_matrix((ones, (codes[rows], rows)), shape) @ values
+    return csc_matrix((ones, codes[rows], np.append(0, np.cumsum(codes >= 0))), shape) @ values
 
 
 class Pool:

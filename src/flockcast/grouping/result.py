@@ -151,8 +151,9 @@ class Grouping(GroupRecord, Publishable):
         groups = self.with_ids_like(panel.ids)
         with using(client), serial_blas:
             placed = placement.assign(groups, panel)
-        table = groups._table(panel.ids, placed.labels, placed.similarity, placed.lags)
-        table["poor_fit"] = placed.poor(self.assessment.baseline.fit)[placed.labels >= 0]
+        poor = placed.poor(self.assessment.baseline.fit)
+        columns = placed.labels, placed.similarity, placed.lags
+        table = groups._table(panel.ids, *columns, poor_fit=poor)
         lost = placed.labels < 0
         table.attrs["left_out"] = dict(zip(panel.ids[lost], placed.reasons[lost], strict=True))
         if lost.any():

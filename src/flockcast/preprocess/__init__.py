@@ -1,5 +1,6 @@
 """Turn levels into the movements that similarities compare."""
 
+from flockcast.preprocess.rows import summarize
 from flockcast.preprocess.scaling import (
     FEWEST_POINTS,
     ROUNDING,
@@ -18,6 +19,7 @@ __all__ = [
     "Scaling",
     "moments",
     "standardized",
+    "summarize",
     "unit_rows",
     "z_scores",
 ]

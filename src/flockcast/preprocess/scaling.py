@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from flockcast.errors import InputError, option
-from flockcast.runtime.blocks import map_threads, row_blocks
+from flockcast.preprocess.rows import Summary, scaled, summarize
+from flockcast.runtime.blocks import row_blocks
 from flockcast.runtime.checks import whole_number
-from flockcast.runtime.jit import REORDER, kernel
 
 # Any two points correlate perfectly, so they say nothing about how a series moves.
 FEWEST_POINTS = 3
@@ -15,40 +15,23 @@ FEWEST_POINTS = 3
 ROUNDING = 1e-14
 
 
-@kernel(fastmath=REORDER, _nrt=False)
-def _centre(values: np.ndarray, count: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
-    """Take each row's mean off it, in place, and put 0 in its gaps."""
-    periods = np.uint64(values.shape[1])
-    for i in range(len(values)):
-        known, total, rest, square = 0, 0.0, 0.0, 0.0
-        for t in range(periods):
-            v = values[i, t]
-            known += v == v
-            total += v if v == v else 0.0
-        divisor = known if known else 1
-        # The second pass removes the rounding of the first, which matters when the mean is large.
-        for t in range(periods):
-            values[i, t] = v = values[i, t] - total / divisor
-            rest += v if v == v else 0.0
-        for t in range(periods):
-            v = values[i, t]
-            values[i, t] = v = v - rest / divisor if v == v else 0.0
-            square += v * v
-        count[i], mean[i], variance[i] = known, total / divisor + rest / divisor, square / divisor
+def _deviations(
+    values: np.ndarray, found: Summary, scale: np.ndarray | float = 1.0, dtype: type = np.float64
+) -> np.ndarray:
+    center, rounding = found.rough_mean, found.rounding
+    return scaled(values, center=center, rounding=rounding, scale=scale, gap=0, dtype=dtype)
 
 
 def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each row's count, mean and standard deviation, and its float64 deviations (0 at a gap)."""
-    deviations, count = np.array(values, np.float64, order="C"), np.empty(len(values), np.int64)
-    mean, variance = np.empty((2, len(values)))
-    _centre(deviations, count, mean, variance)
-    return count, mean, np.sqrt(variance), deviations
+    found = summarize(values)
+    return found.known, found.mean, found.spread, _deviations(values, found)
 
 
 def z_scores(values: np.ndarray) -> np.ndarray:
     """Each row less its mean and over its spread, as float64. A gap, or a constant row, gives 0."""
-    _, _, spread, deviations = moments(values)
-    return deviations / np.where(spread > 0, spread, 1)[:, None]
+    found = summarize(values)
+    return _deviations(values, found, np.where(found.spread > 0, found.spread, 1))
 
 
 def standardized(values: np.ndarray) -> np.ndarray:
@@ -62,15 +45,9 @@ def unit_rows(series: np.ndarray) -> np.ndarray:
     The product of two complete rows is their correlation. A period that either lacks adds
     nothing, so the product shrinks with the share of the calendar that the two have in common.
     """
-    result = np.empty(series.shape, np.float32)
-
-    def fill(rows: slice) -> None:
-        _, _, spread, deviations = moments(series[rows])
-        norm = np.where(spread > 0, spread, np.inf) * np.sqrt(max(1, series.shape[1]))
-        np.divide(deviations, norm[:, None], out=result[rows])
-
-    list(map_threads(fill, row_blocks(series.shape)))
-    return result
+    found = summarize(series)
+    norm = np.where(found.spread > 0, found.spread, np.inf) * np.sqrt(max(1, series.shape[1]))
+    return _deviations(series, found, norm, np.float32)
 
 
 @dataclass(frozen=True)
@@ -107,14 +84,13 @@ class Preprocessing:
                 raise InputError(option(name), f" must be True or False, not {switch!r}.")
             object.__setattr__(self, name, bool(switch))
 
+    def lags(self, season_length: int) -> list[int]:
+        """The lag of each difference, in the order in which they are taken."""
+        return [season_length] * self.seasonal + [1] * self.difference
+
     def movements(self, values: np.ndarray, season_length: int) -> np.ndarray:
         """`values` (n, T) after the log and differences. A difference across a gap is unknown."""
-        moved = np.asarray(values, dtype=np.float64)
-        if self.log:
-            moved = np.copysign(np.log1p(np.abs(moved)), moved)
-        for lag in [season_length] * self.seasonal + [1] * self.difference:
-            moved = moved[:, lag:] - moved[:, :-lag]
-        return moved
+        return scaled(values, self.lags(season_length), self.log)
 
     def fit(self, values: np.ndarray, season_length: int = 1) -> "Scaling":
         """Learn each series' centre and scale from `values` (n, T), NaN where unknown."""
@@ -126,17 +102,19 @@ class Preprocessing:
                 option("season_length"),
                 ", such as 12 or 52.",
             )
+        found = summarize(values, self.lags(season_length), self.log)
         center, scale = np.zeros(len(values)), np.ones(len(values))
+        if self.normalize:
+            center, scale = found.mean, np.where(found.spread > 0, found.spread, 1.0)
+        # Three differences can make rounding eight times as large.
+        usable = (found.known >= FEWEST_POINTS) & (found.spread > 16 * ROUNDING * found.size)
         reasons = np.full(len(values), "", dtype=object)
-
-        def fit_block(rows: slice) -> None:
-            count, mean, spread, _ = moments(self.movements(values[rows], season_length))
-            reasons[rows] = self._reasons(values[rows], count, spread)
-            if self.normalize:
-                center[rows], scale[rows] = mean, np.where(spread > 0, spread, 1.0)
-
-        list(map_threads(fit_block, row_blocks(values.shape)))
-        return Scaling(self, season_length, center, scale, reasons == "", reasons)
+        doubtful = np.flatnonzero(~usable)
+        for part in row_blocks((len(doubtful), values.shape[1])):
+            rows = doubtful[part]
+            reasons[rows] = self._reasons(values[rows], found.known[rows], found.spread[rows])
+            usable[rows] = reasons[rows] == ""
+        return Scaling(self, season_length, center, scale, usable, reasons)
 
     def _reasons(self, values: np.ndarray, count: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """Why each series cannot be compared, or "". The first reason that applies is given."""
@@ -175,7 +153,7 @@ class Scaling:
     @property
     def periods_lost(self) -> int:
         """How many periods differencing takes from the start."""
-        return self.preprocessing.difference + self.preprocessing.seasonal * self.season_length
+        return sum(self.preprocessing.lags(self.season_length))
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         """The same n series, over any T periods, as float32 (n, T − periods_lost).
@@ -184,15 +162,9 @@ class Scaling:
         """
         if len(values) != len(self.usable):
             raise InputError(f"This was fitted to {len(self.usable)} series, not {len(values)}.")
-        result = np.empty((len(values), max(0, values.shape[1] - self.periods_lost)), np.float32)
-        scale = np.where(self.usable, self.scale, np.nan)
-
-        def transform_block(rows: slice) -> None:
-            moved = self.preprocessing.movements(values[rows], self.season_length)
-            np.divide(moved - self.center[rows, None], scale[rows, None], out=result[rows])
-
-        list(map_threads(transform_block, row_blocks(values.shape)))
-        return result
+        steps, scale = self.preprocessing, np.where(self.usable, self.scale, np.nan)
+        lags = steps.lags(self.season_length)
+        return scaled(values, lags, steps.log, center=self.center, scale=scale, dtype=np.float32)
 
     def __repr__(self) -> str:
         return f"Scaling({self.preprocessing}, {self.usable.sum()} of {len(self.usable)} usable)"

@@ -190,7 +190,9 @@ def canonical_order(values: np.ndarray) -> np.ndarray:
         known = np.where(gaps, 0.0, values[rows])
         shape = np.einsum("it,t->i", known, weights)
         size = np.abs(known, out=known).sum(axis=1)
-        shape = shape / np.where(size > 0, size, 1) + np.einsum("it,t->i", gaps, weights)
+        shape /= np.where(size > 0, size, 1)
+        gapped = gaps.any(axis=1)
+        shape[gapped] += np.einsum("it,t->i", gaps[gapped], weights)
         return size, np.nan_to_num(shape) * _SCRAMBLE % 1
 
     if not len(values):

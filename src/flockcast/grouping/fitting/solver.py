@@ -49,12 +49,15 @@ class Solver:
     point_of: np.ndarray  # (m,)
 
     @classmethod
-    def of(cls, problem: Problem, fewest_points: int = 1) -> "Solver":
+    def of(cls, problem: Problem, fewest_points: int = 1, *, depth: int | None = None) -> "Solver":
         """List the neighbours, keeping enough points apart for `fewest_points` groups."""
         points, point_of = _duplicates(problem)
+        table = problem.source
         if fewest_points <= len(points) < len(problem):
-            return cls(problem, Neighbours(Subset(problem.source, points)), points, point_of)
-        return cls.over(problem, problem.source)
+            table = Subset(table, points)
+        else:
+            points = point_of = np.arange(len(problem))
+        return cls(problem, Neighbours(table, depth), points, point_of)
 
     @classmethod
     def over(cls, problem: Problem, table: SimilarityTable) -> "Solver":
@@ -129,6 +132,8 @@ def _duplicates(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     digest = bits[:, :: max(1, bits.shape[1] // 32)].sum(axis=1, dtype=np.uint64)
     _, kind, counts = np.unique(digest, return_inverse=True, return_counts=True)
     suspects = np.flatnonzero(counts[kind] >= _MANY_DUPLICATES)
+    if not len(suspects):
+        return everyone, everyone
     suspects = np.setdiff1d(suspects, np.union1d(problem.pinned, problem.barred))
     first, codes = everyone.copy(), problem.category_codes
     seen: dict[tuple[int, bytes], int] = {}

@@ -22,6 +22,11 @@ _KMEANS_POINTS = 10_000
 _KMEANS_RUNS = 4
 
 
+def solver_for(problem: Problem, count: int) -> Solver:
+    """A solver for `best_cover` at up to `count`. Swaps need only the head of each list."""
+    return Solver.of(problem, count, depth=1 if LEAST_GROUP * count <= len(problem) else None)
+
+
 def best_cover(solver: Solver, count: int, shares: np.ndarray, *, bound: bool) -> Clustering:
     """The `count` exemplars with the highest weighted coverage.
 
@@ -56,7 +61,7 @@ def coverages(
         spare = heaviest[~np.isin(heaviest, problem.barred)][: max(counts, default=0)]
         rows = np.unique(np.concatenate([draws, chosen, spare]))
         sampled = np.bincount(draws, minlength=len(problem))[rows] / size
-    solver = Solver.of(problem.among(rows), max(counts, default=1))
+    solver = solver_for(problem.among(rows), max(counts, default=1))
     for count in track(counts, "Trying other counts", len(counts)):
         choice = best_cover(solver, count, sampled, bound=False)
         if len(rows) < len(problem):
@@ -81,7 +86,7 @@ def held_out_coverages(panel: Panel, settings: GroupSettings, shares: np.ndarray
     if len(early) <= count or not shares.any():
         return [np.nan, np.nan]
 
-    best = best_cover(Solver.of(early, count), count, shares / shares.sum(), bound=False)
+    best = best_cover(solver_for(early, count), count, shares / shares.sum(), bound=False)
     random = to_nearest(replace(early, categories=None), np.arange(count))
     members = np.setdiff1d(np.flatnonzero(places >= 0), [*best.exemplars, *random.exemplars])
     if not shares[members].any():
@@ -119,9 +124,9 @@ def candidate_fits(
     """What `members`, ascending and weighted by their `shares`, would get from each candidate."""
     blocks = in_blocks(candidates, len(members))
     totals = np.concatenate(list(map_blocks(_from_others, blocks, problem.source, members, shares)))
-    if len(inside := np.flatnonzero(np.isin(candidates, members))):
-        own_shares = shares[np.searchsorted(members, candidates[inside])]
-        totals[inside] += own_shares * problem.perfect[candidates[inside]]
+    places = np.searchsorted(members, candidates) % len(members)
+    if len(inside := np.flatnonzero(members[places] == candidates)):
+        totals[inside] += shares[places[inside]] * problem.perfect[candidates[inside]]
     return totals
 
 

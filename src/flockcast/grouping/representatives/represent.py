@@ -11,7 +11,7 @@ from flockcast.errors import InputError, option
 from flockcast.grouping.fitting.constraints import first_problem, require_series
 from flockcast.grouping.fitting.partition import Partition
 from flockcast.grouping.fitting.problem import Problem, members_by_label
-from flockcast.grouping.fitting.solver import Solver, to_nearest
+from flockcast.grouping.fitting.solver import to_nearest
 from flockcast.grouping.notes import warn_about, with_notes
 from flockcast.grouping.representatives.covering import (
     best_cover,
@@ -20,6 +20,7 @@ from flockcast.grouping.representatives.covering import (
     coverages,
     held_out_coverages,
     kmeans_members,
+    solver_for,
 )
 from flockcast.grouping.representatives.weights import Weights, series_weights, summed_weights
 from flockcast.grouping.result import Grouping
@@ -202,7 +203,7 @@ def represent(
         require_series(panel.ids, problem.reasons)
         given = summed_weights(source, weights, settings.of) if settings.of else weights
         shares = series_weights(panel, given, problem.rows)
-        choice = best_cover(Solver.of(problem, count), count, shares, bound=True)
+        choice = best_cover(solver_for(problem, count), count, shares, bound=True)
         found = Partition.of(problem, choice).by_size(np.bincount(problem.rows, shares, len(panel)))
         grouping = Grouping(
             panel.ids, panel.calendar, settings, found, np.arange(count), count, panel=panel
@@ -229,9 +230,10 @@ def _describe(grouping: Grouping, problem: Problem, shares: np.ndarray) -> pd.Da
         own_fits.append(similarity[members] @ within)
         runners.append(runner)
         runner_fits.append(runner_fit)
-    names = id_column(
-        [None if row < 0 else grouping.ids[problem.rows[row]] for row in runners], grouping.ids
-    )
+    ids = grouping.ids
+    names = pd.Series(ids[problem.rows[runners]], dtype=ids.dtype)
+    if -1 in runners:
+        names = id_column([None if row < 0 else ids[problem.rows[row]] for row in runners], ids)
     return pd.DataFrame(
         {
             "unique_id": pd.Series(grouping.exemplars, dtype=grouping.ids.dtype),
@@ -239,10 +241,11 @@ def _describe(grouping: Grouping, problem: Problem, shares: np.ndarray) -> pd.Da
             "share": found.sizes / len(problem),
             "weight_share": weight_shares,
             "fit": own_fits,
-            "runner_up": names if -1 in runners else names.astype(grouping.ids.dtype),
+            "runner_up": names,
             "runner_up_fit": runner_fits,
-            "group": grouping.group_ids,
-        }
+            "group": grouping.group_ids.copy(),
+        },
+        copy=False,
     )
 
 

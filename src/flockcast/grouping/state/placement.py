@@ -52,6 +52,8 @@ def on_dates(values: np.ndarray, dates: pd.Index, wanted: pd.Index) -> np.ndarra
 
 def last_position(earlier: Calendar, calendar: Calendar) -> float:
     """Where the last date of `earlier` lies in `calendar`, or beyond it. NaN if it is off it."""
+    if earlier.dates.equals(calendar.dates):
+        return len(calendar) - 1.0
     found = calendar.dates.get_indexer(earlier.dates[-1:])
     return float((found if found[0] >= 0 else calendar.positions(earlier.dates[-1:]))[0])
 
@@ -102,12 +104,17 @@ def assign(grouping: GroupRecord, panel: Panel) -> Placement:
             [exemplar_values, np.where(own[:, None] < 0, np.nan, recent[own])]
         )
         demand = np.hstack([demand, recent])
-    elif not panel.calendar.dates.isin(dates).any():
+    elif not (panel.calendar.dates.equals(dates) or panel.calendar.dates.isin(dates).any()):
         raise InputError(
             f"This data ({panel.calendar.span}) shares no dates with the exemplars "
             f"({grouping.calendar.span}). Include the exemplars' own values for its dates."
         )
-    place = partial(_by_exemplars, grouping, panel, demand, exemplar_values, own)
+    # Under a user's table, chance is measured on the panel's own series.
+    same = (
+        exemplar_values is stored.exemplar_values and grouping.settings.similarity.name != "table"
+    )
+    levels = grouping.chance_levels if same else None
+    place = partial(_by_exemplars, grouping, panel, demand, exemplar_values, own, levels=levels)
     return _placed(grouping, panel, held, place)
 
 
@@ -172,8 +179,12 @@ def _by_exemplars(
     exemplar_values: np.ndarray,
     own: np.ndarray,
     held: np.ndarray,
+    levels: dict[int, tuple[float, float]] | None = None,
 ) -> Placement:
-    """Series keep a `held` label or take the nearest. `own` gives each exemplar's row, or -1."""
+    """Series keep a `held` label or take the nearest. `own` gives each exemplar's row, or -1.
+
+    `levels` keeps what `_chance` found for these same `exemplar_values`.
+    """
     count = grouping.n_groups
     problem = _joint_problem(grouping, panel, demand, exemplar_values, own)
     # Exemplars with nothing to show on these dates have dropped out.
@@ -205,7 +216,11 @@ def _by_exemplars(
     redo = np.flatnonzero(gapped | (scores == 0) | np.isinf(scores))
     paired = scores.copy()
     paired[redo] = problem.paired(redo, labels[redo])
-    unrelated, chance = _chance(problem, exemplar_values[usable], grouping.settings, panel.calendar)
+    season = grouping.settings.season(panel.calendar)
+    levels = {} if levels is None else levels
+    if season not in levels:
+        levels[season] = _chance(problem, exemplar_values[usable], grouping.settings, season)
+    unrelated, chance = levels[season]
     span = max(float(found.similarity[usable].mean() - unrelated), 1e-12)
     fit, by_chance = np.full(len(found.labels), np.nan), np.zeros(len(found.labels), bool)
     fit[problem.rows] = (paired - unrelated) / span
@@ -245,7 +260,7 @@ def _joint_problem(
 
 
 def _chance(
-    problem: Problem, exemplar_values: np.ndarray, settings: GroupSettings, calendar: Calendar
+    problem: Problem, exemplar_values: np.ndarray, settings: GroupSettings, season: int
 ) -> tuple[float, float]:
     """The similarity of unrelated series, and what the best exemplar rarely gives to noise."""
     rng, exemplars = np.random.default_rng(0), np.arange(len(exemplar_values))
@@ -258,7 +273,7 @@ def _chance(
     ranked, known = np.sort(exemplar_values, axis=1), (~np.isnan(exemplar_values)).sum(axis=1)
     draws = rng.random((_SURROGATES, ranked.shape[1])) * known[models]
     noise = ranked[models, draws.astype(int)]
-    scaling = settings.preprocessing.fit(noise, settings.season(calendar))
+    scaling = settings.preprocessing.fit(noise, season)
     series = scaling.transform(noise)[scaling.usable]
     table = problem.similarity.between(series, problem.series[exemplars])
     unrelated = finite_median(table)

@@ -179,6 +179,11 @@ class GroupRecord:
             cells=cells, cell_labels=labels[labels >= 0][first], group_totals=totals
         )
 
+    @cached_property
+    def chance_levels(self) -> dict[int, tuple[float, float]]:
+        """How noise scores against the snapshot's exemplars, by season length, once measured."""
+        return {}
+
     def cells_of(self, panel: Panel) -> np.ndarray:
         """Each series' cell under `basis`, as text. Without those keys each series is its own."""
         names = list(dict.fromkeys([*self.settings.by, *(self.basis.keys if self.basis else ())]))
@@ -212,25 +217,32 @@ class GroupRecord:
         return f"{panel.fingerprint}-{zlib.crc32(''.join(cells).encode()):08x}"
 
     def _table(
-        self, ids: pd.Index, labels: np.ndarray, similarity: np.ndarray, lags: np.ndarray
+        self,
+        ids: pd.Index,
+        labels: np.ndarray,
+        similarity: np.ndarray,
+        lags: np.ndarray,
+        **extras: np.ndarray,
     ) -> pd.DataFrame:
         rows = np.flatnonzero(labels >= 0)
-        exemplars = self.exemplars[labels[rows]]
-        table = pd.DataFrame(
-            {
-                "unique_id": pd.Series(ids[rows], dtype=ids.dtype),
-                "group": self.group_ids[labels[rows]],
-                "exemplar": pd.Series(exemplars, dtype=exemplars.dtype),
-                "similarity": similarity[rows],
-            }
+        exemplars = self.ids[self.partition.exemplars[labels[rows]]]
+        extras = {"lag": lags, **extras} if self.partition.has_lags else extras
+        columns = {
+            "unique_id": pd.Series(ids[rows], dtype=ids.dtype),
+            "group": self.group_ids[labels[rows]],
+            "exemplar": pd.Series(exemplars, dtype=exemplars.dtype),
+            "similarity": similarity[rows],
+        }
+        return pd.DataFrame(
+            columns | {name: each[rows] for name, each in extras.items()}, copy=False
         )
-        return table.assign(lag=lags[rows]) if self.partition.has_lags else table
 
 
 def checksums(values: np.ndarray) -> np.ndarray:
     """One number for each row, by which the same values can be recognised later."""
-    parts = (values[rows] for rows in row_blocks(values.shape))
-    plain = (
-        np.where(np.isnan(part), np.inf, part + 0.0).astype("<f8", order="C") for part in parts
-    )
-    return np.array([zlib.crc32(row) for part in plain for row in part], np.uint32)
+    sums = np.empty(len(values), np.uint32)
+    for rows in row_blocks(values.shape):
+        plain = np.fmin(values[rows], np.inf, order="C")  # a gap has many spellings, as has zero
+        plain += 0.0
+        sums[rows] = list(map(zlib.crc32, plain.astype("<f8", copy=False)))
+    return sums

@@ -6,7 +6,7 @@ one at a later start only shortens it.
 
 import numpy as np
 
-from flockcast.preprocess import moments
+from flockcast.preprocess import summarize
 from flockcast.runtime.blocks import row_blocks
 
 # A short pair is charged as if it also had this many unrelated periods.
@@ -38,10 +38,11 @@ def backwards(
     records = np.zeros(len(series), [*fields, ("variance", dtype), *extra])
     for rows in row_blocks(series.shape):
         block, known = records[rows], ~np.isnan(series[rows])
-        count, _, spread, _ = moments(series[rows])
+        found = summarize(series[rows])
         block["values"] = close_gaps(series[rows, ::-1])
         block["left"] = known[:, ::-1].cumsum(axis=1)[:, ::-1]
-        block["start"], block["length"], block["variance"] = known.argmax(axis=1), count, spread**2
+        block["start"], block["length"] = known.argmax(axis=1), found.known
+        block["variance"] = found.spread**2
     return records
 
 

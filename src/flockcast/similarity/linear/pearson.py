@@ -5,20 +5,38 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from flockcast.preprocess import moments, unit_rows
+from flockcast.preprocess import unit_rows
+from flockcast.runtime.jit import REORDER, kernel
 from flockcast.similarity.measure import Similarity
 
 # Over this many shared periods, chance alone seldom takes a correlation above 0.4.
 _LONG_ENOUGH = 26
 
 
+@kernel(fastmath=REORDER, _nrt=False)
+def _correlate(x: np.ndarray, y: np.ndarray, enough: int, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        # Sums about a shared period lose no digits to a high level, and are 0 for a constant.
+        first, periods = np.uint64(0), np.uint64(x.shape[1])
+        while first < periods and not (x[i, first] == x[i, first] and y[i, first] == y[i, first]):
+            first += np.uint64(1)
+        count, sx, sy, xx, yy, xy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+        for t in range(first, periods):
+            a, b = x[i, t] - x[i, first], y[i, t] - y[i, first]
+            both = (a == a) & (b == b)
+            a, b, count = a if both else 0.0, b if both else 0.0, count + both
+            sx, sy, xx, yy, xy = sx + a, sy + b, xx + a * a, yy + b * b, xy + a * b
+        out[i] = 0.0
+        if xx > 0 and yy > 0:
+            spreads = (xx - sx * sx / count) ** 0.5 * (yy - sy * sy / count) ** 0.5
+            out[i] = (xy - sx * sy / count) / spreads * (count / enough if count < enough else 1.0)
+
+
 def paired_correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The correlation of `x[i]` with `y[i]` on shared periods, shrunk only if those are few."""
-    # Adding the other side times zero gives each the other's gaps.
-    (count, _, x_spread, dx), (_, _, y_spread, dy) = moments(x + 0 * y), moments(y + 0 * x)
-    shared = np.maximum(count, min(x.shape[1], _LONG_ENOUGH))
-    spreads = x_spread * y_spread
-    return np.einsum("it,it->i", dx, dy) / np.where(spreads > 0, spreads * shared, np.inf)
+    x, y = (np.array(side, np.float64, order="C") for side in np.broadcast_arrays(x, y))
+    _correlate(x, y, min(x.shape[1], _LONG_ENOUGH), out := np.empty(len(x)))
+    return out
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Neighbours:
 
     Build one to solve the same table several times: the lists are selected once, and grow as
     solves need them to. Threads may share it. The table must not change while it is in use.
+    `depth` is how many entries of each row of a stored table are listed at first.
 
     Examples:
         >>> from flockcast.solver import Neighbours
@@ -47,7 +48,7 @@ class Neighbours:
         [2, 6]
     """
 
-    def __init__(self, table: SimilarityTable) -> None:
+    def __init__(self, table: SimilarityTable, depth: int | None = None) -> None:
         self.source = streaming.stored_if_small(as_source(table))
         self.n = n = self.source.n
         self.columns = np.arange(n, dtype=np.int32)
@@ -56,7 +57,7 @@ class Neighbours:
         # Whether a row is cheap to read again.
         self.stored = isinstance(self.source, DenseTable | SparseTable)
         if isinstance(self.source, DenseTable):
-            self._select()
+            self._select(depth or STORED_DEPTH)
         elif isinstance(self.source, SparseTable):
             self._file([self.source.entries()], np.full(n, -np.inf))
         else:
@@ -75,13 +76,13 @@ class Neighbours:
         """Lists in which only the ascending `columns` appear."""
         narrowed = copy.copy(self)
         narrowed.columns, narrowed.stored = columns.astype(np.int32), True
-        narrowed._select()
+        narrowed._select(STORED_DEPTH)
         return narrowed
 
-    def _select(self) -> None:
+    def _select(self, depth: int) -> None:
         start, length = np.zeros((2, self.n), np.int64)
         self.lists, self._end = Lists(start, length, np.full(self.n, np.inf), *_pool(0)), 0
-        self.extend(np.arange(self.n), STORED_DEPTH)
+        self.extend(np.arange(self.n), depth)
 
     def extend(self, rows: np.ndarray, depth: np.ndarray | int) -> Lists:
         """Lengthen `rows` to at least `depth` entries, or all they have, and return the lists.

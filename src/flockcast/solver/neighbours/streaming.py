@@ -83,7 +83,7 @@ def _above(
     flags: np.ndarray,
     words: np.ndarray,
     hits: np.ndarray,
-) -> int:
+) -> np.int64:
     """Flat positions of the entries above their row's or their column's floor, and of NaN."""
     count, width = uint64(0), uint64(tile.shape[1])
     for i in range(uint64(len(tile))):

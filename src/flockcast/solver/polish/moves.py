@@ -39,7 +39,7 @@ def _settle(graph: Graph, state: SearchState, points: np.ndarray, count: int) ->
                 if best < n:
                     second = row_value[j]
                     break
-                best, first = np.int64(row_index[j]), row_value[j]
+                best, first = int(row_index[j]), row_value[j]
             j += np.uint64(1)
         work += np.int64(j) - row_start[i] + 4
         owner[i], top[i], backup[i] = best, first, second

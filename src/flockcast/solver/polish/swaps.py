@@ -6,11 +6,13 @@ Plain rows, read in vector code, price every swap exactly.
 
 from collections.abc import Iterator
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
 from flockcast.runtime.blocks import map_threads, spans
-from flockcast.solver.compiling import in_place
+from flockcast.runtime.jit import REORDER
+from flockcast.solver.compiling import in_place, inner
 from flockcast.solver.neighbours.tables import SparseTable
 from flockcast.solver.problem import Problem
 
@@ -39,6 +41,26 @@ def best_swapped(problem: Problem, hint: np.ndarray | None = None) -> np.ndarray
     return np.isin(np.arange(problem.n), exemplars) if value > -np.inf else None
 
 
+class _Answer(NamedTuple):
+    """K exemplars, and what each of the n points gets from them."""
+
+    exemplars: np.ndarray
+    served: np.ndarray  # (K, n) similarities
+    owner: np.ndarray  # the place of a point's best exemplar
+    top: np.ndarray
+    backup: np.ndarray  # from its second best
+    spare: np.ndarray  # room for a row of `served`
+
+
+class _Terms(NamedTuple):
+    """What the points count for, shaped (n,)."""
+
+    weight: np.ndarray
+    rounded_weight: np.ndarray  # in the table's dtype
+    entering: np.ndarray  # the bonus for choosing a point, and -inf once it is chosen
+    leaving: np.ndarray  # the same bonus, and inf if it is pinned
+
+
 class _Swaps:
     """Local searches of one problem. Threads may share it.
 
@@ -58,30 +80,18 @@ class _Swaps:
         """A local optimum and its net similarity, which is -inf if the start leaves a point out."""
         problem, exemplars, idle = self.problem, np.sort(exemplars), 0
         served = self._columns(exemplars).T.copy()
-        value, ranks = self._value(exemplars, served)
-        weight, leaving = problem.weight.astype(served.dtype), self.bonus[:, None].copy()
-        entering, leaving[problem.pinned] = self.bonus.copy(), np.inf
+        top, backup, spare = np.empty((3, problem.n), served.dtype)
+        answer = _Answer(exemplars, served, np.empty(problem.n, np.int32), top, backup, spare)
+        entering, leaving = self.bonus.copy(), np.where(problem.pinned, np.inf, self.bonus)
         entering[exemplars] = -np.inf
-        for columns, table in self._passes() if value > -np.inf else ():
-            idle += 1
-            while True:
-                prices = np.zeros((len(exemplars) + 1, len(columns)), served.dtype)
-                _price(table, weight, *ranks, prices)
-                gains = prices[:-1] - leaving[exemplars] + (prices[-1] + entering[columns])
-                place, column = divmod(gains.argmax(), len(columns))
-                if not gains[place, column] > problem.tolerance:
-                    break
-                old, row = exemplars[place], served[place].copy()
-                exemplars[place], served[place] = columns[column], table[:, column]
-                trial = self._value(exemplars, served)
-                if not trial[0] > value + problem.tolerance:  # the gain was float32's rounding
-                    exemplars[place], served[place] = old, row
-                    break
-                entering[old], entering[exemplars[place]] = self.bonus[old], -np.inf
-                (value, ranks), idle = trial, 1
+        terms = _Terms(problem.weight, problem.weight.astype(served.dtype), entering, leaving)
+        for columns, table in self._passes() if served.max(axis=0).min() > -np.inf else ():
+            prices = np.empty((len(exemplars) + 1, len(columns)), served.dtype)
+            swaps = _swap(table, columns, answer, terms, problem.tolerance, prices)
+            idle = 1 if swaps else idle + 1
             if idle >= len(self.strips):
                 break
-        return exemplars, value
+        return exemplars, float(problem.weight @ served.max(axis=0) + self.bonus[exemplars].sum())
 
     def _passes(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each strip of candidates with its columns, round and round."""
@@ -97,33 +107,31 @@ class _Swaps:
         table[columns, np.arange(len(columns))] = self.best[columns]
         return table
 
-    def _value(self, exemplars: np.ndarray, served: np.ndarray) -> tuple[float, tuple]:
-        owner = np.zeros(self.problem.n, np.int32)
-        top, backup = np.full((2, self.problem.n), -np.inf, served.dtype)
-        _rank(served, owner, top, backup)
-        return float(self.problem.weight @ top + self.bonus[exemplars].sum()), (owner, top, backup)
 
-
-@in_place
-def _rank(served: np.ndarray, owner: np.ndarray, top: np.ndarray, backup: np.ndarray) -> None:
-    """Each point's best exemplar and two best similarities, from `served` (exemplars, points)."""
+@inner(fastmath=REORDER)
+def _rank(answer: _Answer, weight: np.ndarray) -> float:
+    """Find each point's best exemplar and two best similarities. Returns what the points get."""
+    _, served, owner, top, backup, _ = answer
+    for i in range(len(top)):
+        owner[i], top[i], backup[i] = 0, -np.inf, -np.inf
     for e in range(len(served)):
         for i in range(len(top)):
             value, held = served[e, i], top[i]
             owner[i] = max(owner[i], np.int32(e) if value > held else np.int32(0))
             backup[i], top[i] = max(backup[i], min(value, held)), max(value, held)
+    total = 0.0
+    for i in range(len(top)):
+        total += weight[i] * top[i]
+    return total
 
 
-@in_place
-def _price(
-    table: np.ndarray,
-    weight: np.ndarray,
-    owner: np.ndarray,
-    top: np.ndarray,
-    backup: np.ndarray,
-    prices: np.ndarray,
-) -> None:
+@inner
+def _price(table: np.ndarray, weight: np.ndarray, answer: _Answer, prices: np.ndarray) -> None:
     """What each exemplar's members lose if a column takes its place. Last, what all points gain."""
+    _, _, owner, top, backup, _ = answer
+    for e in range(len(prices)):
+        for k in range(prices.shape[1]):
+            prices[e, k] = 0
     gain = prices[-1]
     for i in range(len(table)):
         row, loss, w, high, low = table[i], prices[owner[i]], weight[i], top[i], backup[i]
@@ -131,3 +139,39 @@ def _price(
             gain[k] += w * (max(row[k], high) - high)
         for k in range(len(row)):
             loss[k] += w * (min(max(row[k], low), high) - high)
+
+
+@in_place
+def _swap(
+    table: np.ndarray,
+    columns: np.ndarray,
+    answer: _Answer,
+    terms: _Terms,
+    tolerance: float,
+    prices: np.ndarray,
+) -> int:
+    """Make the best swap with one of `columns` for as long as that gains, and count the swaps."""
+    exemplars, served, _, _, _, spare = answer
+    weight, rounded_weight, entering, leaving = terms
+    value, swaps = _rank(answer, weight), 0
+    while True:
+        _price(table, rounded_weight, answer, prices)
+        best, place, column = tolerance, -1, 0
+        for e in range(len(exemplars)):
+            for k in range(len(columns)):
+                gain = prices[e, k] - leaving[exemplars[e]] + (prices[-1, k] + entering[columns[k]])
+                if gain > best:
+                    best, place, column = gain, e, k
+        if place < 0:
+            return swaps
+        old, new = exemplars[place], columns[column]
+        for i in range(len(spare)):
+            spare[i], served[place, i] = served[place, i], table[i, column]
+        trial = _rank(answer, weight)
+        if not trial - value + entering[new] - leaving[old] > tolerance:  # float32's rounding
+            for i in range(len(spare)):
+                served[place, i] = spare[i]
+            _rank(answer, weight)
+            return swaps
+        exemplars[place], entering[old], entering[new] = new, leaving[old], -np.inf
+        value, swaps = trial, swaps + 1
