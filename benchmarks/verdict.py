@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import signal, stats
 
-from flockcast.backtesting.uncertainty import Loss, compare
+from flockcast.backtesting.uncertainty import Losses, compare
 
 GAINS = (0.02, 0.05)
 OWN_ERROR = 0.3  # beside surprises of size 1: two good methods' errors correlate at about 0.9
@@ -66,8 +66,13 @@ def noise(case: Case, windows: int, rng: np.random.Generator) -> np.ndarray:
     )
 
 
-def loss(error: np.ndarray) -> Loss:
-    return Loss.of(error, np.sqrt((error**2).mean(axis=-1)))
+def rmse(error: np.ndarray) -> np.ndarray:
+    return np.sqrt((error**2).mean(axis=-1))
+
+
+def outcome(ours: np.ndarray, theirs: np.ndarray, origins: np.ndarray) -> str:
+    losses = Losses.of([ours, theirs], {"a": rmse(ours), "b": rmse(theirs)})
+    return compare("a", "b", losses, origins).outcome
 
 
 def rates(case: Case, windows: int, trials: int) -> np.ndarray:
@@ -76,14 +81,12 @@ def rates(case: Case, windows: int, trials: int) -> np.ndarray:
     for _ in range(trials):
         surprise = noise(case, windows, rng)
         error, other = (surprise + OWN_ERROR * noise(case, windows, rng) for _ in range(2))
-        ours, theirs = loss(error), loss(other)
-        paired = stats.ttest_rel(ours.by_series.mean(axis=0), theirs.by_series.mean(axis=0))
-        better = [compare("a", "b", loss(error * (1 - gain)), theirs, origins) for gain in GAINS]
+        paired = stats.ttest_rel(rmse(error).mean(axis=0), rmse(other).mean(axis=0))
         hits.append(
             [
-                compare("a", "b", ours, theirs, origins).outcome != "unclear",
+                outcome(error, other, origins) != "unclear",
                 paired.pvalue < 0.05,
-                *(found.outcome == "better" for found in better),
+                *(outcome(error * (1 - gain), other, origins) == "better" for gain in GAINS),
             ]
         )
     return np.mean(hits, axis=0)

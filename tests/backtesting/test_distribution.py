@@ -46,7 +46,7 @@ def scored(shared):
         return values if periods else values[:, None].repeat(H, axis=1)
 
     scores = score_distribution(window, totals, "m", PROBABILITIES, quantiles, 3)
-    return quantile_table([replace(window, quantile_scores=tuple(scores))]), y[:, -H:]
+    return quantile_table(scores), y[:, -H:]
 
 
 def test_a_true_distribution_keeps_its_promises_at_every_level_and_lead_time():

@@ -6,18 +6,17 @@ from scipy import stats
 
 from flockcast.backtesting import Comparison, uncertainty
 from flockcast.backtesting.roles import focus_of
-from flockcast.backtesting.uncertainty import Loss
+from flockcast.backtesting.uncertainty import Losses
 from flockcast.backtesting.verdict import Evidence, judge
 from flockcast.forecasting import STANDARD
 
 
-def loss(error):
-    return Loss.of(error, np.sqrt((error**2).mean(axis=-1)))
-
-
 def compare(method, against, ours, theirs, step_size):
-    origins = np.arange(len(ours.by_date)) * step_size
-    return uncertainty.compare(method, against, ours, theirs, origins)
+    errors = {method: ours, against: theirs}
+    losses = Losses.of(
+        errors.values(), {m: np.sqrt((e**2).mean(axis=-1)) for m, e in errors.items()}
+    )
+    return uncertainty.compare(method, against, losses, np.arange(len(ours)) * step_size)
 
 
 def outcomes(shapes, gain=0.0, trials=400):
@@ -30,7 +29,7 @@ def outcomes(shapes, gain=0.0, trials=400):
     for _ in range(trials):
         surprise = noise()
         ours, theirs = (surprise + 0.3 * noise() for _ in range(2))
-        found.append(compare("a", "b", loss(ours * (1 - gain)), loss(theirs), 6).outcome)
+        found.append(compare("a", "b", ours * (1 - gain), theirs, 6).outcome)
     return np.array(found)
 
 
@@ -45,9 +44,7 @@ def test_three_windows_find_a_real_gain():
 
 def test_shocks_to_whole_windows_give_students_interval():
     ratios = np.array([0.97, 0.99, 0.96])
-    found = compare(
-        "a", "b", loss(np.ones((3, 9, 4)) * ratios[:, None, None]), loss(np.ones((3, 9, 4))), 4
-    )
+    found = compare("a", "b", np.ones((3, 9, 4)) * ratios[:, None, None], np.ones((3, 9, 4)), 4)
     expected = stats.ttest_1samp(ratios - 1, 0).confidence_interval()
     assert (found.lo, found.hi) == pytest.approx(expected, abs=1e-3)
     assert found.windows_won == 3
@@ -63,7 +60,7 @@ def test_a_comparison_mirrors_its_reverse(result):
 
 def test_overlapping_windows_count_for_less():
     ours, theirs = (
-        loss(e)
+        e
         for e in np.random.default_rng(0).normal(size=(2, 4, 30, 8))
         * [[[[1]], [[2]], [[1]], [[3]]]]
     )
@@ -73,9 +70,9 @@ def test_overlapping_windows_count_for_less():
 
 def test_equal_forecasts_and_single_windows_claim_nothing():
     error = np.random.default_rng(0).normal(size=(3, 50, 4))
-    assert compare("a", "b", loss(error), loss(error * (1 + 1e-9)), 4).outcome == "unclear"
-    assert compare("a", "b", loss(error), loss(error * 1.0005), 4).outcome == "unclear"
-    single = compare("a", "b", loss(error[:1] / 2), loss(error[:1]), 4)
+    assert compare("a", "b", error, error * (1 + 1e-9), 4).outcome == "unclear"
+    assert compare("a", "b", error, error * 1.0005, 4).outcome == "unclear"
+    single = compare("a", "b", error[:1] / 2, error[:1], 4)
     assert (single.outcome, single.change) == ("unclear", pytest.approx(-0.5))
 
 

@@ -26,7 +26,8 @@ def resumed():
 
 def published(out="out"):
     files = (path for path in Path(out).glob("[!.]*/*") if path.is_file())
-    return {p.relative_to(out): p.read_bytes() for p in [*files, Path(out, "totals.parquet")]}
+    whole = (path for path in Path(out).glob("[!.]*.*") if path.stem != "partitions")
+    return {p.relative_to(out): p.read_bytes() for p in [*files, *whole]}
 
 
 @pytest.mark.filterwarnings("ignore::flockcast.errors.DataWarning")
@@ -38,6 +39,8 @@ def test_each_partition_is_forecast_as_it_would_be_alone(cli, sales):
     np.testing.assert_allclose(rows.query("store == 2")[columns], alone[columns], rtol=1e-4)
     own = alone.totals.query("level == 'store'")[columns]
     np.testing.assert_allclose(totals.query("store == 2")[columns], own, rtol=0.03)
+    lead, ahead = table("cumulative_totals").query("store == 2"), alone.cumulative(2, "store", 0.9)
+    np.testing.assert_allclose(lead[list(ahead)].astype(float), ahead.astype(float), rtol=0.03)
     by_category = totals.query("level == 'category'").set_index(["category", "ds"]).sort_index()
     summed = rows.groupby(["category", "ds"])["flockcast"].sum()
     np.testing.assert_allclose(by_category["flockcast"], summed, rtol=1e-5)
@@ -152,9 +155,8 @@ def test_bad_input_is_refused_before_anything_is_fitted(cli, write, sales):
     assert not Path("out/.partitions").exists()
 
 
-def test_a_cluster_that_loses_a_worker_writes_the_same_bytes(cli):
-    distributed = pytest.importorskip("distributed")
-    cli(f"{QUICK} --totals category")
+def test_a_cluster_that_loses_a_worker_writes_the_same_bytes(cli, start_cluster):
+    lines = {"ahead": f"{QUICK} --totals category", "back": QUICK.replace("forecast", "backtest")}
     mark = Path("killed").absolute()
 
     def die_once_before_a_receipt():
@@ -166,18 +168,11 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_bytes(cli):
 
         checkpoints.replacing = die
 
-    with (
-        distributed.LocalCluster(
-            n_workers=1,
-            threads_per_worker=2,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            memory_limit=None,
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        client.run(die_once_before_a_receipt)
-        cli(f"{QUICK} --totals category --out spread --scheduler {cluster.scheduler_address}")
+    with start_cluster(workers=1, threads=2) as cluster:
+        with pytest.importorskip("distributed").Client(cluster, set_as_default=False) as client:
+            client.run(die_once_before_a_receipt)
+        for out, line in lines.items():
+            cli(f"{line} --out {out}")
+            cli(f"{line} --out spread/{out} --scheduler {cluster.scheduler_address}")
+            assert published(f"spread/{out}") == published(out)
     assert mark.exists()
-    assert published("spread") == published()

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import flockcast as fc
+from flockcast.cli import main
 from flockcast.report.charts.methods import method_label
 
 BROWSER_FLAGS = [
@@ -358,3 +359,18 @@ def test_the_verdict_and_tables_read_without_javascript(result, written, visit):
         assert backtest.verdict.advice in text
         assert all(f"{rmsse:.3f}" in text for rmsse in backtest.scores["rmsse"])
         assert page.locator(".plot:visible").count() == 0
+
+
+def test_the_pages_of_a_split_run_draw_and_open_totals(visit, tmp_path):
+    frame = fc.datasets.simulate(12, 40, n_groups=2, launches=False).frame
+    frame.assign(half=frame["product"].factorize()[0] % 2).to_parquet(tmp_path / "sales.parquet")
+    for verb in ("backtest", "forecast"):
+        line = f"--split-by half --horizon 2 --methods per_series --totals half --out {tmp_path}"
+        assert main([verb, str(tmp_path / "sales.parquet"), *line.split()]) == 0
+        with visit(tmp_path / "report.html") as page:
+            page.evaluate(DRAW_ALL)
+            expect(page.locator("main .plot .main-svg").first).to_be_attached()
+            if verb == "forecast":
+                page.fill("#search", "no such thing")
+                open_view(page, "total", "half 1")
+                expect(page.locator("dialog .plot .main-svg").first).to_be_attached()

@@ -1,5 +1,6 @@
 """Judge forecasts: those made afresh from past cutoffs, and those published earlier."""
 
+from flockcast.backtesting.judged import Judged
 from flockcast.backtesting.published import score
 from flockcast.backtesting.result import Backtest
 from flockcast.backtesting.run import backtest
@@ -11,6 +12,7 @@ __all__ = [
     "Backtest",
     "Comparison",
     "Finding",
+    "Judged",
     "Scorecard",
     "Verdict",
     "backtest",

@@ -1,6 +1,7 @@
 """Scores of quantiles and intervals: pinball loss, the service achieved, and coverage."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ PROBABILITIES = (0.025, 0.05, 0.1, 0.5, 0.9, 0.95, 0.975)
 Quantiles = Callable[[np.ndarray | None, int | None], np.ndarray]
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     """The series, or the totals of one level."""
 
     level: str
@@ -49,54 +50,65 @@ def score_distribution(
 ) -> Iterator[QuantileScore]:
     """Score a joint distribution at every level, period by period and summed over a lead time."""
 
-    def both(rows: _Rows, codes: np.ndarray | None, unknown: np.ndarray) -> Iterator[QuantileScore]:
-        # Where a member's demand is unknown, its mean forecast stands in for it.
-        rows, size = rows._replace(actual=rows.actual + unknown), len(rows.actual)
-        yield from _scores(rows, 1, method, probabilities, quantiles(codes, None)[:size])
-        if lead_time > 1:
-            summed = rows.actual[:, :lead_time].sum(axis=1, keepdims=True)
-            rows = rows._replace(actual=summed, scale=rows.scale * lead_time)
-            over = quantiles(codes, lead_time)[:size, None]
-            yield from _scores(rows, lead_time, method, probabilities, over)
-
     unscored = np.isnan(window.actual)
     members, cells = ~unscored.all(axis=1), window.totals
     unknown = totals.sum(np.where(unscored, window.points[method], 0.0), members)
-    yield from both(_series(window), None, np.zeros(1))
+    yield from score_rows(
+        _series(window), method, probabilities, partial(quantiles, None), lead_time
+    )
     for place, (name, codes) in enumerate(zip(totals.names, totals.codes, strict=True)):
         held = np.bincount(codes, members) > 0
         own = np.flatnonzero(totals.level_of == place)[held]
         dense = np.where(members, held.cumsum()[codes] - 1, len(own))  # the rest to a spare total
-        rows = _Rows(name, cells.actual[own], cells.scales[0, own], cells.shares[own])
-        yield from both(rows, dense, unknown[own])
+        # Where a member's demand is unknown, its mean forecast stands in for it.
+        rows = Rows(name, cells.actual[own] + unknown[own], cells.scales[0, own], cells.shares[own])
+        yield from score_rows(rows, method, probabilities, partial(quantiles, dense), lead_time)
 
 
-def _series(window: Window) -> _Rows:
-    return _Rows(SERIES, window.actual, window.scales[0], window.shares)
+def score_rows(
+    rows: Rows,
+    method: str,
+    probabilities: Sequence[float],
+    quantiles: Callable[[int | None], np.ndarray],
+    lead_time: int,
+) -> Iterator[QuantileScore]:
+    """Score one level's `quantiles` of each step, and of the sum over the first periods."""
+    size = len(rows.actual)
+    yield from _scores(rows, 1, method, probabilities, quantiles(None)[:size])
+    if lead_time > 1:
+        summed = rows.actual[:, :lead_time].sum(axis=1, keepdims=True)
+        rows = rows._replace(actual=summed, scale=rows.scale * lead_time)
+        yield from _scores(
+            rows, lead_time, method, probabilities, quantiles(lead_time)[:size, None]
+        )
+
+
+def _series(window: Window) -> Rows:
+    return Rows(SERIES, window.actual, window.scales[0], window.shares)
 
 
 def _scores(
-    rows: _Rows, periods: int, method: str, probabilities: Sequence[float], quantiles: np.ndarray
+    rows: Rows, periods: int, method: str, probabilities: Sequence[float], quantiles: np.ndarray
 ) -> Iterator[QuantileScore]:
     known = ~np.isnan(rows.actual + quantiles[..., 0])
     if not len(row := np.nonzero(known)[0]):
         return
     values = np.ascontiguousarray(quantiles[known].T, float)
     excess = rows.actual[known] - values
-    weights = rows.shares[row] if rows.shares[row].any() else np.ones(len(row))
+    share = rows.shares[row].sum()
+    weights = rows.shares[row] if share else np.ones(len(row))
     weights, loss = weights / weights.sum(), _pinball(excess, np.array(probabilities)[:, None])
     scaled = np.where(weights > 0, weights / rows.scale[row], 0.0)
     means = (np.einsum("qc,c->q", each, weights) for each in (excess <= 0, excess < 0, values))
     scores = loss.mean(axis=1), np.einsum("qc,c->q", loss, scaled), *means
     for probability, *own in zip(probabilities, *scores, strict=True):
-        yield QuantileScore(rows.level, periods, method, probability, len(row), *own)
+        yield QuantileScore._make([rows.level, periods, method, probability, len(row), *own, share])
 
 
-def quantile_table(windows: Sequence[Window]) -> pd.DataFrame:
+def quantile_table(records: Iterable[QuantileScore]) -> pd.DataFrame:
     """Each quantile's scores, with every window counting alike."""
-    records = [score for window in windows for score in window.quantile_scores]
     names = list(QuantileScore._fields)
-    by_quantile = pd.DataFrame(records, columns=names).groupby(names[:4], sort=False)
+    by_quantile = pd.DataFrame([*records], columns=names).groupby(names[:4], sort=False)
     return by_quantile.agg(dict.fromkeys(names[4:], "mean") | {"rows": "sum"}).reset_index()
 
 

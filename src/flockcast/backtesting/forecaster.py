@@ -1,6 +1,6 @@
 """Forecast one window from its own history alone. Only this file runs the forecaster."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +17,9 @@ from flockcast.grouping import Grouping
 from flockcast.panel import Panel
 from flockcast.reading import Covariate, covariate_history, covariate_values
 
+# Sees each window with the prediction behind it, which is of the series that are marked present.
+Watcher = Callable[[Window, Prediction, np.ndarray], object]
+
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
@@ -27,6 +30,7 @@ class Forecaster:
     labels: np.ndarray | None
     totals: Totals
     lead_time: int
+    watcher: Watcher | None
 
     def run(
         self, span: slice, history: Panel, present: np.ndarray, grouping: Grouping | None
@@ -54,6 +58,8 @@ class Forecaster:
             season_length=options.season_length,
         )
         window = replace(window, quantile_scores=(*self._distribution(window, made, present),))
+        if self.watcher:
+            self.watcher(window, made, present)
         return window, fitted.structures[fitted.main].weights, (*fitted.notes, *made.notes)
 
     def _plan(
@@ -70,18 +76,25 @@ class Forecaster:
     def _distribution(
         self, window: Window, made: Prediction, present: np.ndarray
     ) -> Iterator[QuantileScore]:
-        options, methods = self.options, tuple(made.points)
-        ends = (end for level in options.level for end in interval_ends(level))
-        chances = sorted({*PROBABILITIES, *ends, *options.quantiles})
+        methods, chances = scored_quantiles(self.options, tuple(made.points))
 
         def quantiles(method: str, codes: np.ndarray | None, periods: int | None) -> np.ndarray:
             if codes is None:
                 return _widened(present, made.quantiles(method, chances, None, periods))
             return made.quantiles(method, chances, codes[present], periods)
 
-        for method in methods if options.quantiles else [focus_of(methods)]:
+        for method in methods:
             own = partial(quantiles, method)
             yield from score_distribution(window, self.totals, method, chances, own, self.lead_time)
+
+
+def scored_quantiles(
+    options: ForecastOptions, methods: tuple[str, ...]
+) -> tuple[tuple[str, ...], list[float]]:
+    """The methods whose distributions are scored, and at which probabilities."""
+    ends = (end for level in options.level for end in interval_ends(level))
+    chances = sorted({*PROBABILITIES, *ends, *options.quantiles})
+    return methods if options.quantiles else (focus_of(methods),), chances
 
 
 def _widened(present: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def paired(
 
     # Volume is taken before the cutoff: weights that follow the actuals reward high forecasts.
     lately = max(demand.shape[1], season_length)
-    volume = np.nansum(np.abs(past[:, -lately:]), axis=1)
+    volume = np.nansum(np.abs(past[:, -lately:]), axis=1) * members
     scales = change_scales(past)
     total_actual = totals.sum(np.where(missed, demand, actual), counted)
     total_scales = change_scales(totals.sum(past, members))
@@ -45,11 +45,12 @@ def paired(
         actual=actual,
         points=points,
         scales=scales,
-        shares=volume_shares(volume * members, scales, np.zeros(len(volume), int)),
+        shares=volume_shares(volume, scales, np.zeros(len(volume), int)),
         history=span,
         cutoff=cutoff,
         intervals=intervals,
         launched=np.where(missed, demand, 0.0).sum(axis=1),
+        volume=volume,
         totals=Cells(
             total_actual,
             sums,

@@ -8,7 +8,7 @@ from typing import Unpack
 
 import numpy as np
 
-from flockcast.backtesting.forecaster import Forecaster
+from flockcast.backtesting.forecaster import Forecaster, Watcher
 from flockcast.backtesting.notes import on_covariates, on_groups, on_short_history, on_unscored
 from flockcast.backtesting.overlap import overlapped, windows_at_once
 from flockcast.backtesting.refits import Refits
@@ -84,6 +84,24 @@ def backtest(
         >>> list(result.scores)
         ['method', 'rmsse', 'mase', 'wape', 'bias', 'rows']
     """
+    windows = n_windows, step_size, input_size, refit_every
+    return watched_backtest(None, data, h, *windows, lead_time, groups, client, **options)
+
+
+def watched_backtest(
+    watcher: Watcher | None,
+    data: Panel | Readable,
+    h: int,
+    n_windows: int,
+    step_size: int | None = None,
+    input_size: int | None = None,
+    refit_every: int = 1,
+    lead_time: int | None = None,
+    groups: GroupsLike | None = None,
+    client: Client | None = None,
+    **options: Unpack[FitKeywords],
+) -> Backtest:
+    """`backtest`, which keeps no fit, with a `watcher` to take what it needs from each."""
     _check_names(options)
     panel, methods = as_panel(data), _planned(options.get("methods"), groups)
     checked = ForecastOptions.of(panel, h, {**options, "methods": methods})
@@ -95,7 +113,7 @@ def backtest(
     labels = None if groups is None else own_labels(panel, groups)
     assert isinstance(panel.covariates, Covariates)
     known = replace(panel, covariates=panel.covariates.only(checked.covariates))  # less to copy
-    forecaster = Forecaster(known, checked, labels, summed, lead_time)
+    forecaster = Forecaster(known, checked, labels, summed, lead_time, watcher)
     own = ForecastKeywords.__annotations__
     grouping = {k: v for k, v in options.items() if k not in own and v is not None}
     season = {"season_length": options.get("season_length")}

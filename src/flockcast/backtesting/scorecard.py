@@ -1,45 +1,37 @@
 """Forecasts' scores, and what they show. Each table is worked out when it is first asked for."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from functools import cached_property, partial
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from flockcast.backtesting.distribution import coverage_table, interval_table, quantile_table
+from flockcast.backtesting.distribution import interval_table, quantile_table
+from flockcast.backtesting.judged import Judged
 from flockcast.backtesting.metrics import (
     SCORES,
     Errors,
     level_table,
     ratio,
     score_table,
-    weighted_rmsse,
 )
 from flockcast.backtesting.overrides import override_table
-from flockcast.backtesting.roles import NAIVE, focus_of, usual_baseline
+from flockcast.backtesting.roles import NAIVE
 from flockcast.backtesting.totals import SERIES, Level, Totals
-from flockcast.backtesting.uncertainty import Comparison, Loss, compare
-from flockcast.backtesting.verdict import (
-    Evidence,
-    Verdict,
-    judge,
-    series_comparisons,
-    total_comparisons,
-)
+from flockcast.backtesting.uncertainty import Losses, losses_of
 from flockcast.backtesting.window import Cells, Window
 from flockcast.errors import InputError
-from flockcast.panel import Panel
+from flockcast.panel import Calendar, Panel
 from flockcast.panel.lookup import key_codes, key_table
 from flockcast.runtime.checks import whole_number
-from flockcast.runtime.views import Publishable
 from flockcast.runtime.wording import tabulated
 
 _MOST_KEY_VALUES = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scorecard(Publishable):
+class Scorecard(Judged):
     """Forecasts from one cutoff or several, their scores, and what they show.
 
     Attributes:
@@ -75,6 +67,11 @@ class Scorecard(Publishable):
         return tuple(self.windows[0].points)
 
     @property
+    def calendar(self) -> Calendar:
+        """The periods of all the data."""
+        return self.panel.calendar
+
+    @property
     def levels(self) -> tuple[Level, ...]:
         """The sets of key columns that `totals` scores."""
         return self.summed.levels
@@ -88,16 +85,6 @@ class Scorecard(Publishable):
     def fingerprint(self) -> str:
         """A short digest of the data."""
         return self.panel.fingerprint
-
-    @property
-    def baseline(self) -> str:
-        """What the others are measured against: the one named, `per_series`, or seasonal naive."""
-        return self.named_baseline or usual_baseline(self.methods)
-
-    @property
-    def focus(self) -> str:
-        """The method that `gains_by` and `worst` are about: `flockcast`, or else the last."""
-        return focus_of(self.methods, self.named_baseline)
 
     def dates_of(self, window: Window) -> pd.Index:
         """The `h` dates after the cutoff of one of `windows`."""
@@ -199,53 +186,10 @@ class Scorecard(Publishable):
         return interval_table(self.windows, self.level)
 
     @cached_property
-    def quantile_scores(self) -> pd.DataFrame:
-        """Each quantile's pinball loss and `achieved` service, by level and by periods summed."""
-        scores = ["achieved", "pinball", "scaled_pinball", "rows"]
-        return self._quantiles[["level", "periods", "method", "quantile", *scores]]
-
-    @cached_property
-    def coverage(self) -> pd.DataFrame:
-        """What intervals `promised` and their `coverage`, by level and by periods summed."""
-        return coverage_table(self._quantiles)
-
-    @cached_property
     def overrides(self) -> pd.DataFrame:
         """What the changes to a named baseline added, upward and downward. Empty without one."""
         changed = [method for method in self.methods if method not in (self.baseline, NAIVE)]
         return override_table(self.windows, changed if self.named_baseline else [], self.baseline)
-
-    def compare(self, method: str, against: str, *, totals: bool = False) -> Comparison:
-        """How the RMSSE of `method` differs from that of `against`, with a 95% interval.
-
-        With `totals`, the error is the mean of the `wrmsse` of the levels of totals.
-        """
-        for name in (method, against):
-            if name not in self.methods:
-                raise InputError(f"{name!r} was not run. Choose from {', '.join(self.methods)}.")
-        losses = self._total_losses if totals else self._losses
-        origins = np.array([window.history.stop for window in self.windows])
-        return compare(method, against, losses[method], losses[against], origins)
-
-    @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        """The comparisons of series behind the verdict, with the fields of `Comparison`."""
-        return _tabled(series_comparisons(self._evidence))
-
-    @cached_property
-    def total_comparisons(self) -> pd.DataFrame:
-        """As `comparisons`, for the totals."""
-        return _tabled(total_comparisons(self._evidence))
-
-    @cached_property
-    def standings(self) -> pd.DataFrame:
-        """Every method compared with `baseline`, which is among them, lowest error first."""
-        return _tabled(self.compare(method, self.baseline) for method in self._evidence.ranked)
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        """In plain words: what helped, on the series and the totals, and which method to use."""
-        return judge(self._evidence)
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of `scores`."""
@@ -272,7 +216,7 @@ class Scorecard(Publishable):
 
     @cached_property
     def _quantiles(self) -> pd.DataFrame:
-        return quantile_table(self.windows)
+        return quantile_table(score for window in self.windows for score in window.quantile_scores)
 
     @cached_property
     def _errors(self) -> dict[str, Errors]:
@@ -283,31 +227,21 @@ class Scorecard(Publishable):
         return self._scores(np.arange(len(self.panel.ids)), "unique_id", self.panel.ids)
 
     @cached_property
-    def _losses(self) -> dict[str, Loss]:
-        return {m: _loss(self.windows, m, of.rmsse) for m, of in self._errors.items()}
+    def _losses(self) -> Losses:
+        return losses_of(self.windows, self._errors)
 
     @cached_property
-    def _total_losses(self) -> dict[str, Loss]:
-        return {
-            method: _loss(self._sums, method, weighted_rmsse(self._sums, of))
-            for method, of in self._total_errors.items()
-        }
+    def _total_losses(self) -> Losses:
+        return losses_of(self._sums, self._total_errors, weighted=True)
 
-    @cached_property
-    def _evidence(self) -> Evidence:
-        ranked = self.scores.sort_values(["rmsse", "wape"], kind="stable")["method"].tolist()
-        n_scored = sum(not np.isnan(window.actual).all() for window in self.windows)
-        evidence = Evidence(ranked, self.focus, self.named_baseline, n_scored, self.compare)
-        if (self._errors[self.focus].rows.any(axis=0)).sum() < 2:
-            return evidence  # the totals of one series say nothing more
-        phrases = {
-            name: f"the totals by {' and '.join(map(str, keys))}" if keys else "the grand total"
-            for name, keys in zip(self.summed.names, self.levels, strict=True)
-        }
-        by_level: dict[str, dict[str, float]] = {}
-        for level, method, error in self.totals[["level", "method", "wrmsse"]].to_numpy():
-            by_level.setdefault(phrases[level], {})[method] = error
-        return evidence._replace(on_totals=partial(self.compare, totals=True), by_level=by_level)
+    @property
+    def _origins(self) -> np.ndarray:
+        return np.array([window.history.stop for window in self.windows])
+
+    @property
+    def _n_scored(self) -> tuple[int, int]:
+        rows = self._errors[self.focus].rows
+        return rows.any(axis=1).sum(), rows.any(axis=0).sum()
 
     def _scores(self, codes: np.ndarray, name: str, labels: pd.Index) -> pd.DataFrame:
         table = score_table(self._errors, codes)
@@ -336,12 +270,3 @@ class Scorecard(Publishable):
                 **{name: cube(name)[scored] for name in columns[0]},
             }
         )
-
-
-def _tabled(comparisons: Iterable[Comparison]) -> pd.DataFrame:
-    columns = [field.name for field in fields(Comparison)]
-    return pd.DataFrame(map(asdict, comparisons), columns=columns)
-
-
-def _loss(windows: Sequence[Cells], method: str, rmsse: np.ndarray) -> Loss:
-    return Loss.of(np.stack([window.points[method] - window.actual for window in windows]), rmsse)

@@ -36,9 +36,8 @@ class Totals:
 
     @property
     def names(self) -> list[str]:
-        """Each level's name. A key column cannot pass for the series or for the grand total."""
-        taken = ((SERIES,), (level_name(()),))
-        return ["by " * (keys in taken) + level_name(keys) for keys in self.levels]
+        """Each level's name."""
+        return total_names(self.levels)
 
     @cached_property
     def summing(self) -> csc_array:
@@ -56,6 +55,12 @@ class Totals:
             total = self.summing @ np.where(known, values[:, span], np.float64(0))
             sums[:, span] = np.where(self.summing @ known > 0, total, np.nan)
         return sums
+
+
+def total_names(levels: Iterable[Level]) -> list[str]:
+    """A key column cannot pass for the series or for the grand total."""
+    taken = ((SERIES,), (level_name(()),))
+    return ["by " * (keys in taken) + level_name(keys) for keys in levels]
 
 
 def _dividing_keys(panel: Panel) -> Iterator[tuple[Level, np.ndarray]]:

@@ -5,13 +5,15 @@ shift hits them all, and the steps of one forecast all inherit its origin. So th
 trials. What the series and the dates show can only put a floor under the standard error.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
 
-from flockcast.backtesting.metrics import ratio
+from flockcast.backtesting.metrics import Errors, ratio, weighted_rmsse
+from flockcast.backtesting.window import Cells
 
 CONFIDENCE = 0.95
 NOTICEABLE = 0.001  # a smaller difference is not called one, however steady it is
@@ -23,22 +25,45 @@ _MOST_PERSISTENCE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Loss:
-    """One method's RMSSE, split two ways into parts that add up to the same sum."""
+class Losses:
+    """What comparisons need of M methods' RMSSE. Both arrays are sums over the series.
 
-    by_series: np.ndarray  # (W, n), NaN where there is no scaled error
-    by_date: np.ndarray  # (W, h)
+    Attributes:
+        by_date: (M, W, h), each date's part in the RMSSE.
+        products: (M + 1, W, M + 1, W), of each series' RMSSE by method and window. The last
+            method stands for 1 wherever there is a scaled error.
+    """
+
+    methods: Sequence[str]
+    by_date: np.ndarray
+    products: np.ndarray
 
     @classmethod
-    def of(cls, error: np.ndarray, rmsse: np.ndarray) -> "Loss":
-        """From `error`, (W, n, h) and NaN where not scored, and each cell's `rmsse`, (W, n)."""
-        # A root moves half as fast as the mean under it. So half of each cell's RMSSE is shared
-        # out by squared error and half evenly, which gives every date its true influence.
-        halves = (
-            np.einsum("wnh,wn->wh", shares, np.nan_to_num(ratio(rmsse / 2, shares.sum(axis=-1))))
-            for shares in (np.nan_to_num(error**2), ~np.isnan(error))
-        )
-        return cls(rmsse, np.add(*halves))
+    def of(cls, errors: Iterable[np.ndarray], rmsse: Mapping[str, np.ndarray]) -> "Losses":
+        """From each method's errors, (W, n, h) and NaN where not scored, and its RMSSE, (W, n)."""
+        cells = np.stack([*rmsse.values()])
+        cells = np.concatenate([np.nan_to_num(cells), ~np.isnan(cells[:1])])
+        flat = cells.reshape(-1, cells.shape[2])
+        products = (flat @ flat.T).reshape(cells.shape[:2] * 2)
+        return cls([*rmsse], np.stack([*map(_by_date, errors, rmsse.values())]), products)
+
+
+def losses_of(
+    windows: Sequence[Cells], errors: Mapping[str, Errors], weighted: bool = False
+) -> Losses:
+    """Of the RMSSE in `errors`, or of its parts that are `weighted` by volume."""
+    rmsse = {m: weighted_rmsse(windows, of) if weighted else of.rmsse for m, of in errors.items()}
+    return Losses.of((np.stack([w.points[m] - w.actual for w in windows]) for m in errors), rmsse)
+
+
+def _by_date(error: np.ndarray, rmsse: np.ndarray) -> np.ndarray:
+    # A root moves half as fast as the mean under it. So half of each cell's RMSSE is shared
+    # out by squared error and half evenly, which gives every date its true influence.
+    halves = (
+        np.einsum("wnh,wn->wh", shares, np.nan_to_num(ratio(rmsse / 2, shares.sum(axis=-1))))
+        for shares in (np.nan_to_num(error**2), ~np.isnan(error))
+    )
+    return np.add(*halves)
 
 
 @dataclass(frozen=True)
@@ -62,11 +87,13 @@ class Comparison:
     windows_won: int
 
 
-def compare(method: str, against: str, ours: Loss, theirs: Loss, origins: np.ndarray) -> Comparison:
-    """Compare two losses from windows whose cutoffs lie at the positions `origins`."""
-    a, b = float(ours.by_date.sum()), float(theirs.by_date.sum())
-    scored = np.flatnonzero(~np.isnan(ours.by_series).all(axis=1))
-    won = int((ours.by_date.sum(axis=1) < theirs.by_date.sum(axis=1) * (1 - _ROUNDING)).sum())
+def compare(method: str, against: str, losses: Losses, origins: np.ndarray) -> Comparison:
+    """Compare two methods in windows whose cutoffs lie at the positions `origins`."""
+    pair = [losses.methods.index(name) for name in (method, against)]
+    ours, theirs = losses.by_date[pair]
+    a, b = float(ours.sum()), float(theirs.sum())
+    scored = np.flatnonzero(losses.products[-1, :, -1].diagonal())
+    won = int((ours.sum(axis=1) < theirs.sum(axis=1) * (1 - _ROUNDING)).sum())
     if not len(scored):
         change = np.nan
     elif abs(a - b) <= _ROUNDING * b:
@@ -78,10 +105,11 @@ def compare(method: str, against: str, ours: Loss, theirs: Loss, origins: np.nda
     if len(scored) > 1:
         lo = hi = change  # stands if one of the two made no error at all
         if a and b:
-            # To first order, the log of the ratio errs by the sum of either of these.
-            by_series = (ours.by_series / a - theirs.by_series / b)[scored]
-            by_date = (ours.by_date / a - theirs.by_date / b)[scored]
-            margin = _margin(by_series, by_date, origins[scored])
+            # To first order, the log of the ratio errs by the sum of the two shares' differences.
+            rows = np.array([*pair, -1])
+            products = losses.products[np.ix_(rows, scored, rows, scored)]
+            by_series = _between_series(products, np.array([1 / a, -1 / b]))
+            margin = _margin(*by_series, (ours / a - theirs / b)[scored], origins[scored])
             lo, hi = (float((1 + change) * np.exp(side) - 1) for side in (-margin, margin))
     outcome: Outcome = "unclear"
     if abs(change) >= NOTICEABLE and (hi < 0 or lo > 0):
@@ -89,11 +117,10 @@ def compare(method: str, against: str, ours: Loss, theirs: Loss, origins: np.nda
     return Comparison(method, against, change, lo, hi, outcome, won)
 
 
-def _margin(by_series: np.ndarray, by_date: np.ndarray, origins: np.ndarray) -> float:
+def _margin(passing: float, lasting: float, by_date: np.ndarray, origins: np.ndarray) -> float:
     dated, echo = _between_dates(by_date)
     shared = _window_correlation(origins, by_date.shape[1], echo)
     spread, freedom = _between_windows(by_date.sum(axis=1), shared)
-    passing, lasting = _between_series(by_series)
     floor = np.sqrt(max(passing, dated))
     error = max(np.sqrt(spread), floor)
     # Student's t on three windows is exact but wide, because their spread is so poorly known. The
@@ -117,11 +144,13 @@ def _between_windows(sums: np.ndarray, shared: np.ndarray) -> tuple[float, float
     return variance * shared.sum(), np.trace(centred) ** 2 / np.trace(centred @ centred)
 
 
-def _between_series(cells: np.ndarray) -> tuple[float, float]:
+def _between_series(products: np.ndarray, contrast: np.ndarray) -> tuple[float, float]:
     """Variance from each series' own luck: within a window, and lasting from window to window."""
-    own = np.nan_to_num(cells - np.nanmean(cells, axis=1, keepdims=True))
-    passing = (own**2).sum()
-    return passing, max(0.0, (own.sum(axis=0) ** 2).sum() - passing)
+    means = contrast @ products[:2, :, 2].diagonal(axis1=1, axis2=2) / products[2, :, 2].diagonal()
+    centring = np.vstack([np.outer(contrast, np.ones_like(means)), -means])
+    covariance = np.einsum("aw,awbv,bv->wv", centring, products, centring)
+    passing = max(0.0, np.trace(covariance))
+    return passing, max(0.0, covariance.sum() - passing)
 
 
 def _between_dates(cells: np.ndarray) -> tuple[float, float]:

@@ -32,6 +32,7 @@ class QuantileScore(NamedTuple):
     achieved: float
     short: float  # the share of actuals strictly below the quantile
     mean: float  # of the quantile itself
+    weight: float  # the sum of the rows' shares of volume
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Window(Cells):
     cutoff: Hashable
     intervals: Mapping[str, np.ndarray]  # column, such as "flockcast-lo-80" -> (n, h)
     launched: np.ndarray  # (n,): the sales of each series that began after the cutoff
+    volume: np.ndarray  # (n,): what each scored series sold lately, before the cutoff
     totals: Cells
     quantile_scores: tuple[QuantileScore, ...] = ()
 

@@ -1,8 +1,11 @@
 """`forecast` and `backtest` with --split-by, which never hold more than a few partitions."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +13,15 @@ import pandas as pd
 
 import flockcast as fc
 from flockcast.backtesting.schedule import Schedule
-from flockcast.backtesting.totals import Totals
-from flockcast.cli.jobs.done import SHARES, Options
-from flockcast.cli.jobs.forecasting import asked_tables, dated, further_tables
+from flockcast.cli.jobs.done import Done, Options
+from flockcast.cli.jobs.forecasting import (
+    ORDER_TO,
+    asked_tables,
+    dated,
+    further_tables,
+    total_formats,
+)
+from flockcast.cli.jobs.scoring import SUMMED_TABLES, judged, summed_tables
 from flockcast.cli.jobs.settling import settle
 from flockcast.cli.loading import files_named, loaded, read_panel, series_table, split
 from flockcast.cli.options import READING, Command
@@ -26,12 +35,14 @@ from flockcast.panel.calendar import show_time
 from flockcast.partitioned.checkpoints import Checkpoints, Piece
 from flockcast.partitioned.dataset import Partition, find_partitions, rows_of
 from flockcast.partitioned.run import Finished, Job, run_partitions
-from flockcast.partitioned.scores import backtest_sums, score_tables
+from flockcast.partitioned.scores import SplitScores
+from flockcast.partitioned.scoring import backtest_sums
 from flockcast.partitioned.survey import Layout, survey
-from flockcast.partitioned.totals import forecast_sums, totals_table
+from flockcast.partitioned.totals import SplitForecast, forecast_sums
 from flockcast.runtime.atomic import together
 from flockcast.runtime.cluster import connect
 from flockcast.runtime.locks import locked
+from flockcast.runtime.views import renderer
 from flockcast.runtime.wording import count
 
 _REFUSED = {
@@ -42,8 +53,7 @@ _REFUSED = {
     "previous": "every worker would have to read the whole of the last run",
 }
 _NOTES_SHOWN = 5
-
-Tables = dict[str, pd.DataFrame]
+_PARTICULARS = re.compile(r"(such as|:) ['\d].*|[\d,.%-]+|s\b")  # with the plurals
 
 
 class _Steps(NamedTuple):
@@ -51,7 +61,7 @@ class _Steps(NamedTuple):
 
     prepare: Callable[[Panel, Options, Partition, Terminal], None]
     job: Job
-    gather: Callable[[Panel, Options, Finished], tuple[Tables, pd.DataFrame]]
+    gather: Callable[[Panel, Options, Finished], Done]
     parted: tuple[str, ...]
     whole: tuple[str, ...]
 
@@ -84,16 +94,28 @@ def run_split(command: Command, given: Mapping[str, Any]) -> None:
         with terminal.stage("Fitting"):
             done = run_partitions(steps.job, parts, layout, options, kept, client)
         with terminal.stage("Writing"), together():
-            tables, shown = steps.gather(sample, options, done)
-            tables |= {"partitions": done.partitions, "notes": _notes(done, terminal)}
+            gathered, said = (
+                steps.gather(sample, options, done),
+                [*_commonest(done), *notes, *done.notes],
+            )
+            gathered.page(
+                output.page,
+                partitions=done.partitions,
+                notes=[in_flags(note, command) for note in said],
+            )
+            tables = {
+                **gathered.tables,
+                "partitions": done.partitions,
+                "notes": _notes(done, terminal),
+            }
             for name, table in tables.items():
                 write_table(table, output.tables[name])
             kept.publish(steps.parted, done.files)
-    earlier = [output.page, *(path for name, path in output.tables.items() if name not in tables)]
-    if stale := [path.name for path in earlier if path.exists()]:
-        notes.append(f"Left from an earlier run, and not part of this one: {', '.join(stale)}.")
-    _sum_up(done, shown, [*notes, *done.notes], terminal)
-    terminal.say(f"Wrote the tables to {kept.out}.", "bold")
+    terminal.note(*said)
+    if stale := [p.name for name, p in output.tables.items() if name not in tables and p.exists()]:
+        terminal.note(f"Left from an earlier run, and not part of this one: {', '.join(stale)}.")
+    _sum_up(done, gathered, terminal)
+    terminal.say(f"Wrote {output.page} and the tables beside it.", "bold")
 
 
 def _checked_output(kept: Checkpoints, steps: _Steps, given: Mapping[str, Any]) -> Output:
@@ -115,15 +137,23 @@ def _notes(done: Finished, terminal: Terminal) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["partition", "note"])
 
 
-def _sum_up(done: Finished, shown: pd.DataFrame, notes: Sequence[str], terminal: Terminal) -> None:
-    commonest = sorted(done.said.items(), key=lambda item: -len(item[1]))
-    for note, (first, *others) in commonest[:_NOTES_SHOWN]:
-        more = f" and {count(len(others), 'other partition')}" * bool(others)
-        terminal.note(Message(f"In {first}{more}: ", note))
+def _commonest(done: Finished) -> Iterator[str]:
+    """One note of each kind that most partitions made. Figures and names do not make a kind."""
+    kinds = defaultdict[str, list[tuple[str, str]]](list)
+    for note, parts in done.said.items():
+        kinds[_PARTICULARS.sub("", note)] += [(part, note) for part in parts]
+    commonest = sorted(kinds.values(), key=lambda notes: -len(notes))
+    for (first, note), *others in commonest[:_NOTES_SHOWN]:
+        more = f", as in {count(len(others), 'other partition')}" * bool(others)
+        yield Message(f"In {first}{more}: ", note)
     if rest := commonest[_NOTES_SHOWN:]:
-        terminal.note(f"The table of notes has {len(rest):,} more.")
-    terminal.note(*notes)
-    terminal.table(shown, SHARES)
+        yield f"The table of notes has {sum(map(len, rest)):,} more."
+
+
+def _sum_up(done: Finished, gathered: Done, terminal: Terminal) -> None:
+    terminal.table(gathered.shown, gathered.formats)
+    for line in gathered.lines:
+        terminal.say(line)
     table = done.partitions
     terminal.say(f"{table['n_series'].sum():,} series in {count(len(table), 'partition')}.")
     if resumed := int(table["resumed"].sum()):
@@ -132,8 +162,8 @@ def _sum_up(done: Finished, shown: pd.DataFrame, notes: Sequence[str], terminal:
 
 def _prepare_forecast(sample: Panel, options: Options, _: Partition, terminal: Terminal) -> None:
     settle(sample, options, 1, terminal)
-    if "periods" in options and "totals" in options:
-        terminal.note("With --split-by, --lead-time sums each series, and not the totals.")
+    if options.get("periods") in sample.keys and "totals" in options:
+        terminal.note("With --split-by, lead times from a column sum the series, and not totals.")
     options.setdefault("totals", [()])
     asked_tables(sample, dict(options))
     ForecastOptions.of(sample, options["h"], options)
@@ -145,20 +175,27 @@ def _forecast(panel: Panel, options: Options, layout: Layout, part: Partition) -
     ahead = fc.forecast(panel, **options)
     ahead.history = layout.with_shared_keys(ahead.history)
     tables = {"forecasts": dated(ahead), "series": series_table(layout.with_shared_keys(panel))}
-    tables |= {"review": ahead.review(), "outliers": ahead.outliers, "left_out": ahead.left_out}
+    tables |= {
+        "review": (review := ahead.review()),
+        "outliers": ahead.outliers,
+        "left_out": ahead.left_out,
+    }
     tables |= {"effects": ahead.effects.assign(partition=str(part)), **further_tables(ahead, asked)}
     notes = (*(ahead.grouping.notes if ahead.grouping else ()), *ahead.notes)
-    return Piece(tables, forecast_sums(ahead, levels), notes, len(ahead.history))
+    joint = bool(ahead.level or ahead.quantiles or "periods" in asked)
+    return Piece(tables, forecast_sums(ahead, review, levels, joint), notes, len(ahead.history))
 
 
-def _forecast_totals(
-    sample: Panel, options: Options, done: Finished
-) -> tuple[Tables, pd.DataFrame]:
+def _forecast_totals(sample: Panel, options: Options, done: Finished) -> Done:
     checked = ForecastOptions.of(sample, options["h"], options)
-    totals = totals_table(done.sums, checked, sample.calendar.future(checked.h))
-    grand = totals[totals["level"] == level_name(())].tail(checked.h)
-    shown = grand.set_index(grand["ds"].map(show_time))[[*checked.names]]
-    return {"totals": totals}, shown.add_prefix("total ").reset_index()
+    result = SplitForecast(done.sums, checked, sample.calendar)
+    tables = {"totals": result.totals}
+    if isinstance(lead := asked_tables(sample, dict(options)).get("periods"), int):
+        tables["cumulative_totals"] = result.cumulative_totals(lead, checked.quantiles or ORDER_TO)
+    grand = result.totals[result.totals["level"] == level_name(())]
+    shown = grand.set_index(grand["ds"].map(show_time))[[*checked.names]].add_prefix("total ")
+    page = partial(renderer("write_page"), result)
+    return Done(tables, page, shown.reset_index(), [], formats=total_formats(shown))
 
 
 def _prepare_backtest(sample: Panel, options: Options, part: Partition, terminal: Terminal) -> None:
@@ -186,14 +223,16 @@ def _backtest(panel: Panel, options: Options, layout: Layout, part: Partition) -
     return Piece(tables, sums, result.notes, len(panel))
 
 
-def _backtest_scores(
-    sample: Panel, options: Options, done: Finished
-) -> tuple[Tables, pd.DataFrame]:
-    if "series" not in done.sums:
+def _backtest_scores(sample: Panel, options: Options, done: Finished) -> Done:
+    if "whole" not in done.sums:
         raise InputError("No partition has anything to score. Raise ", option("n_windows"), ".")
-    cutoffs = sample.calendar.dates[[span.stop - 1 for span in _histories(sample, options)]]
-    tables = score_tables(done.sums, Totals.of(sample, options["totals"]).names, cutoffs)
-    return tables, tables["scores"].drop(columns="rows").sort_values("rmsse")
+    checked = ForecastOptions.of(sample, options["h"], {**options, "methods": None})
+    lead_time = options.get("lead_time", checked.h)
+    result = SplitScores(
+        done.sums, checked, sample.calendar, _histories(sample, options), lead_time
+    )
+    tables = summed_tables(result) | {"scores_by_level": result.scores_by("level")}
+    return judged(result, tables, partial(renderer("write_page"), result))
 
 
 _STEPS = {
@@ -211,13 +250,13 @@ _STEPS = {
             "components",
             "cumulative",
         ),
-        ("totals",),
+        ("totals", "cumulative_totals"),
     ),
     "backtest": _Steps(
         _prepare_backtest,
         _backtest,
         _backtest_scores,
         ("forecasts", "series", "scores_by_series", "scores_by_partition"),
-        ("scores", "scores_by_window", "scores_by_level", "total_scores", "interval_scores"),
+        (*SUMMED_TABLES, "scores_by_level"),
     ),
 }

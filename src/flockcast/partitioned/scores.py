@@ -1,141 +1,167 @@
-"""A backtest's scores, from sums over each partition's series."""
+"""A backtest's scores and verdict, from the sums of all its partitions."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from flockcast.backtesting import Backtest, backtest
-from flockcast.backtesting.metrics import Errors, change_scales, level_table, ratio
+from flockcast.backtesting import Judged
+from flockcast.backtesting.distribution import Rows, quantile_table, score_rows
+from flockcast.backtesting.forecaster import scored_quantiles
+from flockcast.backtesting.metrics import SCORES, Errors, change_scales, level_table, ratio
 from flockcast.backtesting.pairing import volume_shares
-from flockcast.backtesting.totals import SERIES, Totals
-from flockcast.backtesting.window import Cells, Window, shown_demand
-from flockcast.panel import Panel
-from flockcast.partitioned.sums import Sums, total_labels
-
-_INTERVAL_SCORES = ["coverage", "pinball", "width"]
-
-
-def backtest_sums(
-    panel: Panel, spans: Sequence[slice], options: Mapping[str, Any]
-) -> tuple[Backtest | None, dict[str, Sums]]:
-    """The backtest of the windows in which `panel` has a history, and its part in every score."""
-    h, totals = options["h"], Totals.of(panel, options["totals"])
-    known = [at for at, span in enumerate(spans) if not np.isnan(panel.values[:, span]).all()]
-    ahead = [shown_demand(panel, span.stop, h) for span in spans]
-    result, windows = None, {}
-    if any(not np.isnan(ahead[at]).all() for at in known):
-        result = backtest(panel, **{**options, "n_windows": len(spans) - known[0]})
-        windows = dict(enumerate(result.windows, known[0]))
-    sums = {} if result is None else _series_sums(result, windows, len(spans))
-    labels = [total_labels(panel, keys) for keys in totals.levels]
-    arrays: dict[str, np.ndarray] = {}
-    for at, span in enumerate(spans):
-        if window := windows.get(at):
-            members, past = ~np.isnan(window.actual).all(axis=1), _past(panel, span)
-            volume = totals.sum(_volume(result, past)[:, None], members)
-            own = {"actual": window.totals.actual, "past": totals.sum(past, members)}
-            own |= {"volume": volume} | {f"mean {m}": f for m, f in window.totals.points.items()}
-        else:  # a total answers for the launches that it missed
-            own = {"actual": totals.sum(ahead[at], np.ones(len(panel), bool))}
-        for name, values in own.items():  # beside each sum, how many of its terms are known
-            arrays[f"{at} {name}"] = np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=1)
-    for place, own_labels in enumerate(labels):
-        rows = totals.level_of == place
-        sums[f"level {place}"] = Sums.of(own_labels, {n: a[rows] for n, a in arrays.items()})
-    return result, sums
+from flockcast.backtesting.totals import SERIES, total_names
+from flockcast.backtesting.uncertainty import Losses, losses_of
+from flockcast.backtesting.verdict import Evidence
+from flockcast.backtesting.window import Cells, QuantileScore
+from flockcast.forecasting import ForecastOptions, Level
+from flockcast.panel import Calendar
+from flockcast.partitioned.distribution import summed_quantiles
+from flockcast.partitioned.scoring import BY_VOLUME
+from flockcast.partitioned.sums import Sums
 
 
-def _past(panel: Panel, span: slice) -> np.ndarray:
-    return panel.window(span.start, span.stop).demand
+@dataclass(frozen=True, eq=False)
+class SplitScores(Judged):
+    """The tables that a `Backtest` has under these names, but for those of single series."""
+
+    sums: Mapping[str, Sums]
+    options: ForecastOptions
+    calendar: Calendar
+    histories: Sequence[slice]
+    lead_time: int
+    named_baseline = None
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return tuple(self.sums["windows"].rows)
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        return self.options.totals
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        summed = {name: own.sum(axis=1) for name, own in self.sums["windows"].trimmed.items()}
+        return self._scores(summed).drop(columns="n_series")
+
+    def scores_by(self, part: str) -> pd.DataFrame:
+        """Scores for each "window", "step" or "level", one row a method."""
+        if part == "level":
+            own = self.sums["windows"]
+            weighted = pd.DataFrame(ratio(own["weighted"], own["weight"])).mean(axis=1)
+            series = self.scores.assign(level=SERIES, n_series=self._n_scored[1], wrmsse=weighted)
+            return pd.concat([series[self.totals.columns], self.totals], ignore_index=True)
+        sums = self.sums[f"{part}s"].trimmed
+        places = np.flatnonzero(sums["rows"].any(axis=0))
+        tables = [self._scores({name: own[:, at] for name, own in sums.items()}) for at in places]
+        name = "step" if part == "step" else "cutoff"
+        labels = places + 1 if part == "step" else self.calendar.dates[self._origins[places] - 1]
+        return pd.concat(tables, keys=labels, names=[name]).reset_index(name).reset_index(drop=True)
+
+    @cached_property
+    def totals(self) -> pd.DataFrame:
+        return level_table(
+            self._cells, self._total_errors, self._level_of, total_names(self.levels)
+        )
+
+    @cached_property
+    def interval_scores(self) -> pd.DataFrame:
+        sums = self.sums["intervals"]
+        table = pd.DataFrame([*map(json.loads, sums.rows)], columns=["method", "level"])
+        for name in ("coverage", "pinball", "scaled_pinball", "width"):
+            table[name] = ratio(sums[name], sums["scaled" if name == "scaled_pinball" else "rows"])
+        return table.assign(rows=sums["rows"].astype(np.int64))
+
+    def _scores(self, sums: Mapping[str, np.ndarray]) -> pd.DataFrame:
+        scaled = (ratio(sums[name], sums["scaled"]) for name in ("rmsse", "mase"))
+        shares = (ratio(sums[name], sums["volume"]) for name in ("absolute", "signed"))
+        n_series, rows = (sums[name].astype(np.int64) for name in ("series", "rows"))
+        columns = self.methods, n_series, *scaled, *shares, rows
+        return pd.DataFrame(dict(zip(SCORES, columns, strict=True)))
+
+    @property
+    def _origins(self) -> np.ndarray:
+        return np.array([span.stop for span in self.histories])
+
+    @property
+    def _n_scored(self) -> tuple[int, int]:
+        return self.sums["windows"]["rows"].any(axis=0).sum(), self.sums["whole"]["series"][0]
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return super()._evidence._replace(no_groups=not self.sums["whole"]["grouped"][0])
+
+    @cached_property
+    def _losses(self) -> Losses:
+        return Losses(self.methods, *(self.sums["whole"][n][0] for n in ("by_date", "products")))
+
+    @cached_property
+    def _total_losses(self) -> Losses:
+        return losses_of(self._cells, self._total_errors, weighted=True)
+
+    @cached_property
+    def _total_errors(self) -> dict[str, Errors]:
+        return Errors.by_method(self._cells)
+
+    @property
+    def _levels(self) -> list[Sums]:
+        return [self.sums[f"level {place}"] for place in range(len(self.levels))]
+
+    @cached_property
+    def _level_of(self) -> np.ndarray:
+        return np.arange(len(self.levels)).repeat([len(own.rows) for own in self._levels])
+
+    def _window(self, at: int) -> dict[str, np.ndarray]:
+        """The sums of every total, level after level. Only `actual` if nothing was forecast."""
+        names = [name for name in self._levels[0].arrays if name.startswith(f"{at} ")]
+        return {n.partition(" ")[2]: np.concatenate([s[n] for s in self._levels]) for n in names}
+
+    @cached_property
+    def _cells(self) -> list[Cells]:
+        cells = []
+        for sums in map(self._window, range(len(self.histories))):
+            actual = _known(sums["actual"])
+            if not sums.get("members", np.zeros(1)).any():
+                actual, scales = actual * np.nan, np.full((2, len(actual)), np.nan)
+                points, volume = dict.fromkeys(self.methods, actual), np.zeros(len(actual))
+            else:
+                scales, volume = change_scales(_known(sums["past"])), sums["volume"]
+                points = {method: sums[f"mean {method}"] for method in self.methods}
+            cells.append(
+                Cells(actual, points, scales, volume_shares(volume, scales, self._level_of))
+            )
+        return cells
+
+    @cached_property
+    def _quantiles(self) -> pd.DataFrame:
+        table = quantile_table([*self._series_quantiles(), *self._total_quantiles()])
+        order = pd.Index(self.methods).get_indexer(table["method"]).argsort(kind="stable")
+        return table.iloc[order].reset_index(drop=True)
+
+    def _series_quantiles(self) -> Iterator[QuantileScore]:
+        sums = self.sums["quantiles"]
+        weighted = [ratio(sums[name], sums["weight"]) for name in BY_VOLUME]
+        figures = sums["rows"].astype(np.int64), sums["pinball"] / sums["rows"], *weighted
+        for label, *own in zip(sums.rows, *figures, sums["weight"], strict=True):
+            yield QuantileScore._make([SERIES, *json.loads(label)[1:], *own])
+
+    def _total_quantiles(self) -> Iterator[QuantileScore]:
+        methods, chances = scored_quantiles(self.options, self.methods)
+        for at, cells in enumerate(self._cells):
+            sums = self._window(at)
+            for place, name in enumerate(total_names(self.levels) if "members" in sums else ()):
+                held = (self._level_of == place) & (sums["members"] > 0)
+                own = {key: values[held] for key, values in sums.items()}
+                for method in methods:
+                    actual = cells.actual[held] + own[f"unscored {method}"]
+                    rows = Rows(name, actual, cells.scales[0, held], cells.shares[held])
+                    quantiles = partial(summed_quantiles, own, method, chances)
+                    yield from score_rows(rows, method, chances, quantiles, self.lead_time)
 
 
-def _volume(result: Any, past: np.ndarray) -> np.ndarray:
-    return np.nansum(np.abs(past[:, -max(result.h, result.settings["season_length"]) :]), axis=1)
-
-
-def _series_sums(result: Backtest, windows: Mapping[int, Window], count: int) -> dict[str, Sums]:
-    """Arrays shaped (methods, windows), and the intervals' scores times their rows."""
-    volume = [_volume(result, _past(result.panel, w.history)) for w in result.windows]
-    weights = np.stack(volume) * np.stack([w.shares > 0 for w in result.windows])
-    terms = []
-    for of in Errors.by_method(result.windows).values():
-        cells = vars(of) | {"scaled": ~np.isnan(of.rmsse), "series": of.rows > 0}
-        cells |= {"weight": weights, "weighted": weights * of.rmsse}
-        terms.append({name: np.nansum(own, axis=1, dtype=float) for name, own in cells.items()})
-    before = ((0, 0), (count - len(windows), 0))
-    arrays = {name: np.pad([own[name] for own in terms], before) for name in terms[0]}
-    arrays["ever"] = np.full(len(terms), of.rows.any(axis=0).sum())
-    bands = result.interval_scores
-    labels = [f"{row.level} {row.method}" for row in bands.itertuples()]
-    rows = bands["rows"].to_numpy(float)
-    scores = {name: bands[name].to_numpy(float) * rows for name in _INTERVAL_SCORES}
-    return {
-        "series": Sums.of(result.methods, arrays),
-        "intervals": Sums.of(labels, scores | {"rows": rows}),
-    }
-
-
-def _scores(sums: Sums, windows: slice) -> pd.DataFrame:
-    def total(name: str) -> np.ndarray:
-        return sums[name][:, windows].sum(axis=1)
-
-    return pd.DataFrame(
-        {
-            "method": list(sums.rows),
-            "rmsse": ratio(total("rmsse"), total("scaled")),
-            "mase": ratio(total("mase"), total("scaled")),
-            "wape": ratio(total("absolute"), total("volume")),
-            "bias": ratio(total("signed"), total("volume")),
-            "rows": total("rows").astype(np.int64),
-        }
-    )
-
-
-def score_tables(
-    sums: Mapping[str, Sums], levels: Sequence[str], cutoffs: pd.Index
-) -> dict[str, pd.DataFrame]:
-    """From the sums of all the partitions, the tables that a `Backtest` has under these names."""
-    series, bands = sums["series"], sums["intervals"]
-    scores, by_window = _scores(series, slice(None)), []
-    scored = np.flatnonzero(series["rows"].any(axis=0)).tolist()
-    for at in scored:
-        by_window.append(own := _scores(series, slice(at, at + 1)))
-        own.insert(0, "cutoff", cutoffs[at])
-        own.insert(2, "n_series", series["series"][:, at].astype(np.int64))
-    weighted = pd.DataFrame(ratio(series["weighted"], series["weight"])).mean(axis=1)
-    bottom = scores.assign(level=SERIES, n_series=series["ever"], wrmsse=weighted)
-    tables = []
-    for place, name in enumerate(levels):
-        cells = [_cells(sums[f"level {place}"], at, [*series.rows]) for at in scored]
-        one_level = np.zeros(len(cells[0].shares), int)
-        tables.append(level_table(cells, Errors.by_method(cells), one_level, [name]))
-    pairs = [label.split(" ", 1) for label in bands.rows]
-    intervals = pd.DataFrame(
-        {"method": [method for _, method in pairs], "level": [float(own) for own, _ in pairs]}
-        | {name: bands[name] / bands["rows"] for name in _INTERVAL_SCORES}
-        | {"rows": bands["rows"].astype(np.int64)}
-    )
-    return {
-        "scores": scores,
-        "scores_by_window": pd.concat(by_window, ignore_index=True),
-        "scores_by_level": pd.concat([bottom[tables[0].columns], *tables], ignore_index=True),
-        "total_scores": pd.concat(tables, ignore_index=True),
-        "interval_scores": intervals,
-    }
-
-
-def _cells(sums: Sums, at: int, methods: Sequence[str]) -> Cells:
-    """One level's totals in one window."""
-
-    def known(name: str) -> np.ndarray:
-        total, terms = sums[f"{at} {name}"].swapaxes(0, 1)
-        return np.where(terms > 0, total, np.nan)
-
-    scales, points = (
-        change_scales(known("past")),
-        {m: sums[f"{at} mean {m}"][:, 0] for m in methods},
-    )
-    shares = volume_shares(sums[f"{at} volume"][:, 0, 0], scales, np.zeros(len(sums.rows), int))
-    return Cells(known("actual"), points, scales, shares)
+def _known(counted: np.ndarray) -> np.ndarray:
+    return np.where(counted[:, 1] > 0, counted[:, 0], np.nan)

@@ -35,6 +35,11 @@ class Sums:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name][: len(self.rows)]
 
+    @property
+    def trimmed(self) -> dict[str, np.ndarray]:
+        """Every array, without its spare rows."""
+        return {name: self[name] for name in self.arrays}
+
     def add(self, other: "Sums") -> None:
         """Add `other` in place."""
         rows = [self.rows.setdefault(label, len(self.rows)) for label in other.rows]
@@ -54,7 +59,19 @@ class Sums:
             self.arrays[name][rows] += other[name]
 
 
-def total_labels(panel: Panel, keys: Level) -> list[str]:
+def level_sums(
+    panel: Panel, levels: Sequence[Level], arrays: Mapping[str, np.ndarray]
+) -> dict[str, Sums]:
+    """The sums of each level by its place, from `arrays` whose rows run level after level."""
+    sums, start = {}, 0
+    for place, keys in enumerate(levels):
+        labels = _total_labels(panel, keys)
+        rows, start = slice(start, start + len(labels)), start + len(labels)
+        sums[f"level {place}"] = Sums.of(labels, {name: a[rows] for name, a in arrays.items()})
+    return sums
+
+
+def _total_labels(panel: Panel, keys: Level) -> list[str]:
     """A label for each total of a level, which is the same in every partition that has a part."""
     named = tables.first_keys(panel, keys, level_codes(panel, keys)).astype(object)
     values = named.where(named.notna(), None).to_numpy().tolist()

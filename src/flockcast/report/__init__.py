@@ -36,6 +36,8 @@ _PAGES = {
     "Representatives": "representatives",
     "Scorecard": "backtest",
     "Solution": "solution",
+    "SplitForecast": "partitions",
+    "SplitScores": "partitions",
 }
 
 

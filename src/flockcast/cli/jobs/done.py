@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,7 +16,7 @@ class Done:
     """What a command made. `save` writes its state, once the rest has been drafted."""
 
     tables: Mapping[str, pd.DataFrame]
-    page: Callable[[Path], object]
+    page: Callable[..., object]  # writes it to a path
     shown: pd.DataFrame
     lines: list[str]
     notes: tuple[str, ...] = ()

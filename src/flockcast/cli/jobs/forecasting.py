@@ -22,7 +22,7 @@ from flockcast.runtime.wording import count
 if TYPE_CHECKING:  # other commands need not wait for the forecaster to load
     from flockcast.forecasting import Forecast
 
-_ORDER_TO = (0.5, 0.95)  # the quantiles over a lead time, unless others are asked for
+ORDER_TO = (0.5, 0.95)  # the quantiles over a lead time, unless others are asked for
 _PATH_ROW_BYTES = 80  # with its id and date, and the copy that is written
 
 
@@ -49,11 +49,12 @@ def forecast(panel: Panel, options: Options, terminal: Terminal) -> Done:
     if len(reasons := review["reason"].value_counts()):
         listed = ", ".join(f"{reason} ({number:,})" for reason, number in reasons.items())
         lines.append(f"The review lists {len(review):,} series that need a look: {listed}.")
-    formats = dict.fromkeys(
-        shown.columns[1:], ",.0f" if sums.abs().max(axis=None) > 1e3 else ",.2f"
-    )
     page, save = partial(ahead.to_html, review=review), grouped.save if grouped else None
-    return Done(tables, page, shown, lines, ahead.notes, save, formats)
+    return Done(tables, page, shown, lines, ahead.notes, save, total_formats(shown.iloc[:, 1:]))
+
+
+def total_formats(totals: pd.DataFrame) -> dict[str, str]:
+    return dict.fromkeys(totals, ",.0f" if totals.abs().max(axis=None) > 1e3 else ",.2f")
 
 
 def asked_tables(panel: Panel, options: Options) -> Options:
@@ -100,7 +101,7 @@ def further_tables(ahead: "Forecast", asked: Options) -> dict[str, pd.DataFrame]
     if asked.get("components"):
         tables["components"] = ahead.components()
     if (lead := asked.get("periods")) is not None:
-        chances = ahead.quantiles or _ORDER_TO
+        chances = ahead.quantiles or ORDER_TO
         tables["cumulative"] = ahead.cumulative(lead, quantiles=chances)
         if ahead.levels:
             tables["cumulative_totals"] = _cumulative_totals(ahead, lead, chances)

@@ -1,5 +1,6 @@
 """The jobs that judge forecasts: `backtest`, `demo` and `score`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,19 @@ from flockcast.panel import Panel
 from flockcast.runtime.wording import count
 
 if TYPE_CHECKING:  # other commands need not wait for the forecaster to load
-    from flockcast.backtesting import Comparison, Scorecard
+    from flockcast.backtesting import Comparison, Judged, Scorecard
+
+SUMMED_TABLES = (
+    "scores",
+    "scores_by_window",
+    "scores_by_step",
+    "comparisons",
+    "total_scores",
+    "total_comparisons",
+    "interval_scores",
+    "quantile_scores",
+    "coverage",
+)
 
 
 def backtest(panel: Panel, options: Options, terminal: Terminal) -> Done:
@@ -27,7 +40,7 @@ def backtest(panel: Panel, options: Options, terminal: Terminal) -> Done:
             "churn": result.churn,
             "scores_by_group": result.scores_by("group"),
         }
-    return _judged(result, tables)
+    return replace(judged(result, tables, result.to_html), notes=result.notes)
 
 
 def demo(panel: Panel, options: Options, terminal: Terminal) -> Done:
@@ -48,22 +61,29 @@ def score(panel: Panel, options: Options, terminal: Terminal) -> Done:
         f"The volume missed in those went from {row.baseline_missed:,.0f} to {row.missed:,.0f}."
         for row in result.overrides.query("direction == 'all' and rows > 0").itertuples()
     ]
-    done = _judged(result, tables)
-    return replace(done, lines=[*done.lines, *added])
+    done = judged(result, tables, result.to_html)
+    return replace(done, lines=[*done.lines, *added], notes=result.notes)
 
 
-def _score_tables(result: "Scorecard") -> dict[str, pd.DataFrame]:
-    names = "scores comparisons forecasts interval_scores quantile_scores coverage launches"
+def summed_tables(result: "Judged") -> dict[str, pd.DataFrame]:
+    """The tables that need no single series."""
+    tables = {f"scores_by_{part}": result.scores_by(part) for part in ("window", "step")}
+    tables["total_scores"] = result.totals
     return {
-        **{name: getattr(result, name) for name in names.split()},
-        **{f"scores_by_{part}": result.scores_by(part) for part in ("window", "step", "series")},
-        "scores_by_key": result.key_scores,
-        "total_scores": result.totals,
-        "total_comparisons": result.total_comparisons,
+        name: tables[name] if name in tables else getattr(result, name) for name in SUMMED_TABLES
     }
 
 
-def _judged(result: "Scorecard", tables: dict[str, pd.DataFrame]) -> Done:
+def _score_tables(result: "Scorecard") -> dict[str, pd.DataFrame]:
+    return summed_tables(result) | {
+        "forecasts": result.forecasts,
+        "launches": result.launches,
+        "scores_by_series": result.scores_by("series"),
+        "scores_by_key": result.key_scores,
+    }
+
+
+def judged(result: "Judged", tables: dict[str, pd.DataFrame], page: Callable[..., object]) -> Done:
     standings, change = result.standings.merge(result.scores), f"vs {result.baseline}"
     shown = standings[["method", "rmsse", "mase", "wape", "bias"]].assign(
         **{change: [_change(result.compare(name, result.baseline)) for name in standings["method"]]}
@@ -75,7 +95,7 @@ def _judged(result: "Scorecard", tables: dict[str, pd.DataFrame]) -> Done:
         for finding in verdict.findings
     ]
     lines = [verdict.headline, "", *answers, "", verdict.advice]
-    return Done(tables, result.to_html, shown, lines, result.notes)
+    return Done(tables, page, shown, lines)
 
 
 def _change(comparison: "Comparison") -> str:

@@ -1,12 +1,14 @@
 """A forecast as arrays, from which the charts and figures of its series and totals are made."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
 
-from flockcast.forecasting import Forecast
+from flockcast.forecasting import Forecast, ForecastOptions
+from flockcast.panel import Panel
 from flockcast.report import wording
 from flockcast.report.charts.chart import Chart
 from flockcast.report.charts.explanation import explanation, named_factors
@@ -28,44 +30,20 @@ _LIFTS = ("event", "covariate")
 _VISIBLE = 0.0005  # a factor nearer to 1 would be shown as 0.0%
 
 
-class Ahead:
+class Horizon:
     """`columns` are shaped (series, h), and `total` is each series' sum over the horizon."""
 
-    def __init__(self, result: Forecast) -> None:
-        self.result = result
-        self.panel = panel = result.history
-        self.methods = sorted(result.methods, key=lambda method: method != "flockcast")
-        options = result.prediction.fitted.options
-        self.h, self.covariates = options.h, options.covariates
+    def __init__(
+        self, panel: Panel, columns: Arrays, methods: Sequence[str], options: ForecastOptions
+    ) -> None:
+        self.panel, self.columns, self.options, self.h = panel, columns, options, options.h
+        self.methods = sorted(methods, key=lambda method: method != "flockcast")
         self.dates = panel.calendar.future(self.h)
         self.span = wording.duration(self.h, panel.calendar.freq)
-        # By label, since the user may have sorted or trimmed the frame in place.
-        cells = panel.ids.get_indexer(result["unique_id"]), self.dates.get_indexer(result["ds"])
-        self.columns = {}
-        for name in result.select_dtypes("number").columns.drop(
-            ["unique_id", "ds"], errors="ignore"
-        ):
-            self.columns[name] = np.full((len(panel), self.h), np.nan)
-            self.columns[name][cells] = result[name]
-        self.total = self.columns[self.methods[0]].sum(axis=1)
+        self.total = columns[self.methods[0]].sum(axis=1)
         self.order = np.argsort(-np.abs(self.total), kind="stable")
         self._latest = np.arange(-self.h, 0) + len(panel.calendar)
         self._year_before = selection.year_before(panel, self.h)
-
-    @property
-    def is_explained(self) -> bool:
-        """The factors, effects and weights are those of the default method alone."""
-        return self.methods[0] == "flockcast"
-
-    @cached_property
-    def factors(self) -> Arrays:
-        """The factors that move some series within the horizon."""
-        values, kinds = self.result.factors
-        return {
-            name: factor
-            for name, factor in values.items()
-            if kinds[name] != "level" and (np.abs(factor - 1) >= _VISIBLE).any()
-        }
 
     def chart(self, of: Rows, columns: Arrays | None = None) -> Chart:
         """Give `columns` for totals, whose intervals are not the sums of their series'."""
@@ -77,31 +55,10 @@ class Ahead:
             of(sales[:, past]),
             [self._outlook(columns or {name: of(each) for name, each in self.columns.items()})],
             self.methods,
-            self.result.level,
-            self.result.quantiles,
+            self.options.level,
+            self.options.quantiles,
             [last_year(self.dates[known], of(earlier))] if known.any() else [],
         )
-
-    def explanations(self, of: Rows, *, summed: bool) -> list[Chart]:
-        """Factors cannot be added up, so a total has only its level, baseline and uplift."""
-        if not self.is_explained:
-            return []
-        values, kinds = self.result.factors
-        parts = {"level": values["level"], "forecast": self.columns["flockcast"]}
-        if any(kinds[name] in _LIFTS for name in self.factors):
-            parts["baseline"] = reduce(
-                np.multiply, (v for name, v in values.items() if kinds[name] not in _LIFTS)
-            )
-        outlook = self._outlook({name: of(each) for name, each in parts.items()})
-        if summed or not self.factors:
-            return [explanation(outlook, {})]
-        by_kind = {
-            label: of(reduce(np.multiply, own))
-            for kind, label in _KINDS.items()
-            if (own := [each for name, each in self.factors.items() if kinds[name] == kind])
-        }
-        named = {f"{name} ({kinds[name]})": of(each) for name, each in self.factors.items()}
-        return [explanation(outlook, by_kind), named_factors(self._outlook(named))]
 
     def figures(self, of: Rows) -> list[Column]:
         latest = pd.DataFrame(self._sales(self._latest)).sum(axis=1, min_count=1).to_numpy()
@@ -132,3 +89,57 @@ class Ahead:
 
     def _outlook(self, columns: Arrays) -> Outlook:
         return Outlook(self.panel.calendar.dates[-1], self.dates, columns)
+
+
+class Ahead(Horizon):
+    """The horizon of a `result` that is at hand, and so can be explained."""
+
+    def __init__(self, result: Forecast) -> None:
+        panel, fitted = result.history, result.prediction.fitted.options
+        dates, columns = panel.calendar.future(fitted.h), {}
+        # By label, since the user may have sorted or trimmed the frame in place.
+        cells = panel.ids.get_indexer(result["unique_id"]), dates.get_indexer(result["ds"])
+        for name in result.select_dtypes("number").columns.drop(
+            ["unique_id", "ds"], errors="ignore"
+        ):
+            columns[name] = np.full((len(panel), fitted.h), np.nan)
+            columns[name][cells] = result[name]
+        options = replace(fitted, level=result.level, quantiles=result.quantiles)
+        super().__init__(panel, columns, result.methods, options)
+        self.result, self.covariates = result, options.covariates
+
+    @property
+    def is_explained(self) -> bool:
+        """The factors, effects and weights are those of the default method alone."""
+        return self.methods[0] == "flockcast"
+
+    @cached_property
+    def factors(self) -> Arrays:
+        """The factors that move some series within the horizon."""
+        values, kinds = self.result.factors
+        return {
+            name: factor
+            for name, factor in values.items()
+            if kinds[name] != "level" and (np.abs(factor - 1) >= _VISIBLE).any()
+        }
+
+    def explanations(self, of: Rows, *, summed: bool) -> list[Chart]:
+        """Factors cannot be added up, so a total has only its level, baseline and uplift."""
+        if not self.is_explained:
+            return []
+        values, kinds = self.result.factors
+        parts = {"level": values["level"], "forecast": self.columns["flockcast"]}
+        if any(kinds[name] in _LIFTS for name in self.factors):
+            parts["baseline"] = reduce(
+                np.multiply, (v for name, v in values.items() if kinds[name] not in _LIFTS)
+            )
+        outlook = self._outlook({name: of(each) for name, each in parts.items()})
+        if summed or not self.factors:
+            return [explanation(outlook, {})]
+        by_kind = {
+            label: of(reduce(np.multiply, own))
+            for kind, label in _KINDS.items()
+            if (own := [each for name, each in self.factors.items() if kinds[name] == kind])
+        }
+        named = {f"{name} ({kinds[name]})": of(each) for name, each in self.factors.items()}
+        return [explanation(outlook, by_kind), named_factors(self._outlook(named))]

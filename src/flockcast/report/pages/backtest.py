@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from flockcast.backtesting import Backtest, Scorecard
+from flockcast.backtesting import Backtest, Judged, Scorecard
 from flockcast.errors import InputError, option
 from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
@@ -48,9 +48,13 @@ _POOLING = (
 
 
 def summary(result: Scorecard) -> Summary:
-    verdict, tested = result.verdict, isinstance(result, Backtest)
-    span = wording.duration(result.h, result.panel.calendar.freq)
-    windows = f"{count(len(result.cutoffs), 'test window' if tested else 'cutoff')} of {span}"
+    return first_screen(result, len(result.panel), len(result.windows), result.h)
+
+
+def first_screen(result: Judged, n_series: int, n_windows: int, h: int) -> Summary:
+    verdict, tested = result.verdict, evidence.is_backtest(result)
+    span = wording.duration(h, result.calendar.freq)
+    windows = f"{count(n_windows, 'test window' if tested else 'cutoff')} of {span}"
     findings = verdict.findings[: len(result.comparisons)]  # the rest are about the totals
     blocks: list[Block | None] = [
         _sizes(result),
@@ -60,7 +64,7 @@ def summary(result: Scorecard) -> Summary:
     ]
     return Summary(
         "Backtest report" if tested else "Forecast scores",
-        [*selection.scope(result.panel), windows],
+        [*selection.span(n_series, result.calendar), windows],
         verdict.headline,
         blocks,
         _POOLING if evidence.tests_pooling(result) else "",
@@ -131,7 +135,7 @@ def plot(result: Scorecard, *, kind: str | None = None, ids: object = None) -> "
     return charts[kind](result).figure()
 
 
-def _standings(result: Scorecard) -> Chart:
+def _standings(result: Judged) -> Chart:
     return accuracy.standings(result.standings, result.baseline)
 
 
@@ -143,7 +147,7 @@ def _flows(result: Scorecard) -> Chart:
     )
 
 
-def _sizes(result: Scorecard) -> Figures:
+def _sizes(result: Judged) -> Figures:
     """How large the errors are. The verdict only says how they compare."""
     scores = result.scores_by("level").set_index(["level", "method"])
     series, total = (scores.loc[level] for level in scores.index.unique("level")[[0, -1]])

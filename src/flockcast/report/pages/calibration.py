@@ -4,7 +4,7 @@ from functools import partial
 
 import pandas as pd
 
-from flockcast.backtesting import Scorecard
+from flockcast.backtesting import Judged
 from flockcast.report import wording
 from flockcast.report.charts import theme
 from flockcast.report.charts.bars import signed_bars
@@ -15,7 +15,7 @@ from flockcast.report.content import Block, Column, DataTable, Notes, Section
 _PARTS = ["method", "level", "periods"]
 
 
-def section(result: Scorecard) -> Section:
+def section(result: Judged) -> Section:
     tables = [_intervals(result), _coverage(result), _quantiles(result)]
     blocks: list[Block | None] = [bias(result) if result.scores["bias"].count() else None, *tables]
     if not any(tables):
@@ -27,7 +27,7 @@ def section(result: Scorecard) -> Section:
     return Section("Bias", "Bias, intervals and quantiles", intro, blocks)
 
 
-def bias(result: Scorecard) -> Chart:
+def bias(result: Judged) -> Chart:
     table = result.standings.merge(result.scores, on="method")
     return signed_bars(
         "Bias",
@@ -38,7 +38,7 @@ def bias(result: Scorecard) -> Chart:
     )
 
 
-def _intervals(result: Scorecard) -> DataTable | None:
+def _intervals(result: Judged) -> DataTable | None:
     table = result.standings[["method"]].merge(result.interval_scores)
     if table.empty:
         return None
@@ -53,7 +53,7 @@ def _intervals(result: Scorecard) -> DataTable | None:
     return DataTable("Interval coverage", columns, caption, wide=False)
 
 
-def _coverage(result: Scorecard) -> DataTable | None:
+def _coverage(result: Judged) -> DataTable | None:
     if result.coverage.empty:
         return None
     inside = _pivoted(result.coverage, "promised", "coverage")
@@ -66,7 +66,7 @@ def _coverage(result: Scorecard) -> DataTable | None:
     return DataTable("Coverage at each level", [*parts, *columns], caption, wide=False)
 
 
-def _quantiles(result: Scorecard) -> DataTable | None:
+def _quantiles(result: Judged) -> DataTable | None:
     if result.quantile_scores.empty:
         return None
     achieved, pinball = (
@@ -91,8 +91,8 @@ def _pivoted(table: pd.DataFrame, across: str, score: str) -> pd.DataFrame:
     return table.pivot(index=_PARTS, columns=across, values=score).reindex(order)
 
 
-def _parts(result: Scorecard, index: pd.MultiIndex) -> list[Column]:
+def _parts(result: Judged, index: pd.MultiIndex) -> list[Column]:
     method, level, periods = (index.get_level_values(part) for part in _PARTS)
-    span = partial(wording.duration, freq=result.panel.calendar.freq)
+    span = partial(wording.duration, freq=result.calendar.freq)
     columns = [Column("Level", level), Column("Summed over", periods, span)]
     return columns if method.nunique() == 1 else [Column("Method", method), *columns]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from flockcast.backtesting import Backtest, Finding, Scorecard, describe
+from flockcast.backtesting import Backtest, Finding, Judged, Scorecard, describe
 from flockcast.report import wording
 from flockcast.report.charts import accuracy, theme
 from flockcast.report.charts.bars import signed_bars
@@ -20,11 +20,13 @@ _BARS = 12
 _TELLING_SIZE = 5
 
 
-def tests_pooling(result: Scorecard) -> bool:
-    return isinstance(result, Backtest) and (result.focus, result.baseline) == (
-        "flockcast",
-        "per_series",
-    )
+def is_backtest(result: Judged) -> bool:
+    """Whether the forecasts were made for the test, and not published earlier."""
+    return isinstance(result, Backtest) or not isinstance(result, Scorecard)
+
+
+def tests_pooling(result: Judged) -> bool:
+    return is_backtest(result) and (result.focus, result.baseline) == ("flockcast", "per_series")
 
 
 def answers(findings: Iterable[Finding]) -> list[Answer]:
@@ -34,7 +36,7 @@ def answers(findings: Iterable[Finding]) -> list[Answer]:
     ]
 
 
-def scores(result: Scorecard) -> DataTable:
+def scores(result: Judged) -> DataTable:
     table = result.standings.merge(result.scores, on="method")
     others = table["method"] != result.baseline
     ranges = [
@@ -72,20 +74,20 @@ def gain_columns(result: Scorecard, gains: pd.DataFrame) -> list[Column]:
     return [error, Column("Change in error", gains["change"], wording.change, hint)]
 
 
-def by_window(result: Scorecard) -> Chart:
+def by_window(result: Judged) -> Chart:
     errors = _errors(result, "window")
     return accuracy.error_lines(
         "Error by window", errors, wording.dates(errors.index), "Data up to"
     )
 
 
-def by_step(result: Scorecard) -> Chart:
+def by_step(result: Judged) -> Chart:
     errors = _errors(result, "step")
-    axis = f"{wording.period_name(result.panel.calendar.freq).capitalize()}s ahead"
+    axis = f"{wording.period_name(result.calendar.freq).capitalize()}s ahead"
     return accuracy.error_lines("Error by horizon", errors, [str(s) for s in errors.index], axis)
 
 
-def over_time(result: Scorecard) -> Section:
+def over_time(result: Judged) -> Section:
     blocks: list[Block | None] = [by_window(result), by_step(result)]
     intro = (
         "Each window compares what was forecast from the data up to a date with what then "
@@ -119,7 +121,7 @@ def where_it_helps(result: Scorecard, by_group: pd.DataFrame | None) -> Section 
     return Section("Where", title, intro, blocks) if any(blocks) else None
 
 
-def totals(result: Scorecard) -> Section | None:
+def totals(result: Judged) -> Section | None:
     table = result.scores_by("level")
     own = table[table["method"] == result.focus].set_index("level")
     if own["n_series"].max() < 2:
@@ -174,7 +176,7 @@ def overrides(result: Scorecard) -> Section | None:
     return Section("Overrides", "What the overrides added", intro, blocks)
 
 
-def _methods(result: Scorecard, table: pd.DataFrame) -> Column:
+def _methods(result: Judged, table: pd.DataFrame) -> Column:
     methods = table["method"].tolist()
     return Column(
         "Method",
@@ -184,7 +186,7 @@ def _methods(result: Scorecard, table: pd.DataFrame) -> Column:
     )
 
 
-def _errors(result: Scorecard, part: str) -> pd.DataFrame:
+def _errors(result: Judged, part: str) -> pd.DataFrame:
     table = result.scores_by(part)
     errors = table.pivot(index=table.columns[0], columns="method", values="rmsse")
     return errors.loc[table.iloc[:, 0].unique(), result.standings["method"]]

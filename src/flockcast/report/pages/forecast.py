@@ -1,6 +1,7 @@
 """The forecast page: what needs a look, the totals, every series, and what moves them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from flockcast.backtesting import describe
 from flockcast.forecasting import Forecast
+from flockcast.panel import Calendar
 from flockcast.reading.published import quantile_column
 from flockcast.report import wording
 from flockcast.report.catalogue import catalogue
@@ -29,7 +31,7 @@ from flockcast.report.content import (
 )
 from flockcast.report.pages import effects, selection
 from flockcast.report.pages import review as reviewing
-from flockcast.report.pages.ahead import Ahead
+from flockcast.report.pages.ahead import Ahead, Horizon, Rows
 from flockcast.report.pages.closing import closing, left_out_section
 from flockcast.report.pages.membership import Membership
 from flockcast.report.pages.totals import EVERYTHING, Level, Totals
@@ -99,30 +101,41 @@ def _totals(ahead: Ahead, totals: Totals) -> Catalogue:
 
 
 def _summary(ahead: Ahead, review: pd.DataFrame) -> Summary:
-    total = wording.amount(np.nansum(ahead.total))
+    def quantiles(ends: list[float]) -> np.ndarray:
+        total = ahead.result.cumulative(ahead.h, by=[], quantiles=ends).iloc[0]
+        return total[[quantile_column(ahead.methods[0], end) for end in ends]].to_numpy()
+
+    everything = partial(np.nansum, keepdims=True)
+    return first_screen(
+        ahead, everything, quantiles, len(review), len(ahead.panel), ahead.panel.calendar
+    )
+
+
+def first_screen(
+    ahead: Horizon,
+    everything: Rows,
+    quantiles: Callable[[list[float]], np.ndarray] | None,
+    n_flagged: int,
+    n_series: int,
+    calendar: Calendar,
+) -> Summary:
+    """`everything` gives the grand total's row, and `quantiles` those of its whole horizon."""
+    total, interval = wording.amount(everything(ahead.total)[0]), ""
+    if quantiles is not None:
+        level = min(ahead.options.level, default=_USUAL_LEVEL)
+        low, high = map(wording.amount, quantiles([0.5 - level / 200, 0.5 + level / 200]))
+        interval = f"{level:g}% interval {low} to {high}"
     first, last = wording.dates(ahead.dates[[0, -1]])
     headline = f"The forecast for the next {ahead.span} comes to {total} in all."
     figures = [
-        Figure(total, "Forecast total", _range(ahead)),
-        *(
-            Figure(column.texts(1)[0], column.label, column.hint)
-            for column in ahead.changes(lambda values: np.nansum(values, keepdims=True))
-        ),
-        Figure(f"{len(review):,}", "Series to review", f"of {len(ahead.panel):,}"),
+        Figure(total, "Forecast total", interval),
+        *(Figure(each.texts(1)[0], each.label, each.hint) for each in ahead.changes(everything)),
+        Figure(f"{n_flagged:,}", "Series to review", f"of {n_series:,}"),
     ]
     blocks: list[Block] = [Figures(figures), EntryChart("total", EVERYTHING, "All series together")]
     dates = first if ahead.h == 1 else f"{first} to {last}"
     gloss = f"This is {describe(ahead.methods[0])}, for {dates}."
-    return Summary("Forecast", selection.scope(ahead.panel), headline, blocks, gloss)
-
-
-def _range(ahead: Ahead) -> str:
-    """The interval of the grand total over the whole horizon."""
-    level = min(ahead.result.level, default=_USUAL_LEVEL)
-    ends = [0.5 - level / 200, 0.5 + level / 200]
-    total = ahead.result.cumulative(ahead.h, by=[], quantiles=ends).iloc[0]
-    low, high = (wording.amount(total[quantile_column(ahead.methods[0], end)]) for end in ends)
-    return f"{level:g}% interval {low} to {high}"
+    return Summary("Forecast", selection.span(n_series, calendar), headline, blocks, gloss)
 
 
 def _largest(ahead: Ahead, columns: list[Column]) -> Section:

@@ -11,7 +11,8 @@ _CARDS = 12
 def section(review: pd.DataFrame) -> Section:
     """`review` is what `Forecast.review` gives."""
     intro = "The most volume at stake comes first. Choose a series to see it in full."
-    blocks: list[Block] = [_ranked(review), _gallery(review), _by_reason(review)]
+    sums = review.groupby("reason", observed=True)["size"].agg(["size", "sum"])
+    blocks: list[Block] = [_ranked(review), _gallery(review), by_reason(sums)]
     if review.empty:
         intro = "Every series was checked against its recent sales."
         blocks = [Notes("Nothing stands out", [], wide=True)]
@@ -41,8 +42,8 @@ def _gallery(review: pd.DataFrame) -> Gallery:
     return Gallery("series", cards, folded_at=3)
 
 
-def _by_reason(review: pd.DataFrame) -> DataTable:
-    sums = review.groupby("reason", observed=True)["size"].agg(["size", "sum"])
+def by_reason(sums: pd.DataFrame) -> DataTable:
+    """`sums` has each reason's number of series as `size`, and their volume as `sum`."""
     sums = sums.sort_values("sum", ascending=False, kind="stable")
     columns = [
         Column("Reason", sums.index),

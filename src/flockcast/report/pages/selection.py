@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError, option
-from flockcast.panel import Panel
+from flockcast.panel import Calendar, Panel
 from flockcast.report import wording
 from flockcast.report.charts import series
 from flockcast.report.charts.chart import Chart
@@ -18,9 +18,12 @@ PLOTTED = 8
 
 
 def scope(panel: Panel) -> list[str]:
-    first, last = wording.dates(panel.calendar.dates[[0, -1]])
-    rhythm = panel.calendar.rhythm.partition(" (")[0]
-    return [f"{len(panel):,} series", rhythm, f"{first} to {last}"]
+    return span(len(panel), panel.calendar)
+
+
+def span(n_series: int, calendar: Calendar) -> list[str]:
+    first, last = wording.dates(calendar.dates[[0, -1]])
+    return [f"{n_series:,} series", calendar.rhythm.partition(" (")[0], f"{first} to {last}"]
 
 
 def recent(panel: Panel, rows: np.ndarray, periods: int = MAX_PERIODS) -> Chart:

@@ -35,12 +35,12 @@ function showMatches() {
   const found = find(query);
   const links = found.slice(0, MAX_MATCHES).map(({ kind, name, row }) => {
     const anchor = link(kind, name, titleOf(kind, name));
-    anchor.append(element("small", "", kind === "total" ? "The total, and its series" : describe(data.catalogues[kind], row)));
+    anchor.append(element("small", "", kind === "total" && data.catalogues.series ? "The total, and its series" : describe(data.catalogues[kind], row)));
     return anchor;
   });
   matches.replaceChildren(...links);
   if (!found.length) {
-    matches.append(element("p", "", ["Nothing matches.", ...data.catalogues.series.omissions].join(" ")));
+    matches.append(element("p", "", ["Nothing matches.", ...(data.catalogues.series?.omissions ?? [])].join(" ")));
   } else if (found.length > MAX_MATCHES) {
     matches.append(element("p", "", `${grouped(found.length)} match. Keep typing to narrow them down.`));
   }

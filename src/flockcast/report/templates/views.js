@@ -87,7 +87,7 @@ function memberTable(kind, rows, marked) {
 
 async function view(kind, name, from) {
   const row = rowOf(kind, name);
-  const members = kind === "series" ? [] : rowsLinking(data.catalogues.series.columns, kind, name);
+  const members = kind === "series" ? [] : rowsLinking(data.catalogues.series?.columns ?? [], kind, name);
   const marked = members.find((member) => member === rowOf("series", from));
   const lines = kind === "group" && (await memberLines(row, members, marked));
   const [[picture, ...numbers] = [], ...further] = lines ? [[lines]] : await Promise.all(chartParts(kind, row));
