@@ -54,9 +54,12 @@ def test_lists_are_sorted_prefixes_and_keep_their_order_as_they_grow(streamed, k
 
 def test_a_costly_source_that_skips_pairs_gets_the_same_lists(streamed):
     table = _table("symmetric")
-    cheap, costly = (Neighbours(naive.Computed(table, pair_cost=cost)).lists for cost in (1, 100))
-    np.testing.assert_array_equal(costly.floor, cheap.floor)
-    np.testing.assert_array_equal(costly.length, cheap.length)
+    both = [Neighbours(naive.Computed(table, pair_cost=cost)) for cost in (1, 100)]
+    for depth in (0, 16):
+        cheap, costly = (each.extend(np.arange(len(table)), depth) for each in both)
+        np.testing.assert_array_equal(costly.floor, cheap.floor)
+        np.testing.assert_array_equal(costly.length, cheap.length)
+        _check(costly, table)
 
 
 def test_sparse_lists_are_complete():

@@ -22,7 +22,7 @@ from flockcast.similarity.elastic.tiles import tiled, zeros
 
 Array = np.ndarray
 
-_LARGEST, _NEVER = 2**15 - 1, 2**16 - 1  # of the signed values, and of the unsigned costs
+_LARGEST = _NEVER = 2**15 - 1  # of the values, and of the costs
 _ROWS = 4  # of the cost table, filled in one pass over the columns
 _FEW = WIDTH // 4  # so few pairs of a block cost less to compute than to bound
 
@@ -74,14 +74,15 @@ def _clip(_: Any, y: Any, lower: Any, upper: Any) -> Any:
 
 @intrinsic
 def _cell(_: Any, x: Any, y: Any, a: Any, b: Any, c: Any) -> Any:
-    """`((x − y)² >> 16) + min(a, b, c)`."""
+    """`((x − y)² >> 16) + min(a, b, c)`, where `c` is the one that is known last."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         x, y, a, b, c = args
         gap = builder.sext(_llvm(builder, "ssub.sat", x, y), _WIDE)
         square = builder.trunc(builder.lshr(builder.mul(gap, gap), _WIDE([16] * WIDTH)), _VECTOR)
-        best = _llvm(builder, "umin", _llvm(builder, "umin", a, b), c)
-        return _llvm(builder, "uadd.sat", square, best)
+        # Were both minima of one kind, LLVM would reorder them and keep `c` waiting for two.
+        best = _llvm(builder, "umin", _llvm(builder, "smin", a, b), c)
+        return _llvm(builder, "sadd.sat", square, best)
 
     return _SHORTS(x, y, a, b, c), emit
 
@@ -119,9 +120,9 @@ def _recurrence(x: Array, block: Array, m: int, low: int, high: int, costs: Arra
         for j in range(start, stop):
             y, above = _load(block, j), _load(costs, j + 1)
             d0 = _cell(x0, y, corner, above, c0)
-            d1 = _cell(x1, y, c0, c1, d0)
-            d2 = _cell(x2, y, c1, c2, d1)
-            d3 = _cell(x3, y, c2, c3, d2)
+            d1 = _cell(x1, y, c0, d0, c1)
+            d2 = _cell(x2, y, c1, d1, c2)
+            d3 = _cell(x3, y, c2, d2, c3)
             corner, c0, c1, c2, c3 = above, d0, d1, d2, d3
             _store(costs, j + 1, d3)
 
@@ -189,7 +190,7 @@ def prune(series: Array, others: Array, radius: int, other_lengths: Array, limit
     """
     largest = max(np.fmax.reduce(np.abs(side), axis=None, initial=0) for side in (series, others))
     # The finest steps at which every value fits, and so does every limit.
-    reach = max(largest, math.sqrt(limits.max(where=limits < np.inf, initial=0) / 3.9))
+    reach = max(largest, math.sqrt(limits.max(where=limits < np.inf, initial=0) / 1.95))
     if not 1e-12 < reach < 1e12:  # float32 would lose the squares
         return
     scale = _LARGEST / float(reach)

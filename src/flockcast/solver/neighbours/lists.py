@@ -8,7 +8,6 @@ import numpy as np
 from flockcast.errors import Message, option
 from flockcast.runtime.blocks import map_threads, spans
 from flockcast.runtime.memory import require
-from flockcast.similarity.source import Index
 from flockcast.solver.neighbours import selection, streaming
 from flockcast.solver.neighbours.quantiles import table_quantile
 from flockcast.solver.neighbours.selection import Lists
@@ -116,10 +115,8 @@ class Neighbours:
 
     def _fetch(self, task: tuple[np.ndarray, int]) -> tuple[np.ndarray, ...]:
         rows, want = task
-        run: Index = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
-        columns = self.columns
-        block = self.source.block(run, slice(0, self.n) if len(columns) == self.n else columns)
-        return selection.highest(block, rows, columns, want)
+        block = streaming.block_with_best(self.source, rows, self.columns, want)
+        return selection.highest(block, rows, self.columns, want)
 
     def _with_room(self, extra: int) -> tuple[Lists, int]:
         """A private copy of the row records, over a pool with `extra` free entries at its end."""

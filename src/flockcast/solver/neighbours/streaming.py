@@ -5,7 +5,7 @@ from numpy import uint64
 
 from flockcast.runtime.blocks import map_blocks, spans
 from flockcast.runtime.progress import track
-from flockcast.similarity.source import Source
+from flockcast.similarity.source import Index, Source
 from flockcast.solver.compiling import in_place
 from flockcast.solver.neighbours.selection import highest
 from flockcast.solver.neighbours.tables import DenseTable, SparseTable, check_block
@@ -14,8 +14,9 @@ Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 STORED_POINTS = 5000  # up to here a computed table is kept whole: 100 MB in float32
 TILE = 512  # a tile of this side stays in a core's cache
-TASK_NANOSECONDS = 2e8  # Ctrl-C waits for the tasks that are running
+TASK_NANOSECONDS = 4e8  # Ctrl-C waits for the tasks that are running
 SAMPLED_RANK = 6
+FIRST_COLUMNS = 12  # for each entry wanted
 COSTLY = 50  # nanoseconds a pair, from which a source gains by knowing what it may skip
 
 
@@ -59,20 +60,28 @@ def stored_if_small(source: Source) -> Source:
     return DenseTable(table)
 
 
-def _sampled_floors(rows: slice, source: Source, columns: np.ndarray) -> np.ndarray:
-    """Each row's entry of rank `SAMPLED_RANK` among `columns`, or -inf if it has too few."""
-
-    def ranked(block: np.ndarray) -> np.ndarray:
-        known = columns[: block.shape[1]]
-        _, values, count = highest(block, np.arange(rows.start, rows.stop), known, SAMPLED_RANK)
-        return np.where(count == SAMPLED_RANK, values[:, -1], -np.inf).astype(block.dtype)
-
-    first = 12 * SAMPLED_RANK
+def block_with_best(source: Source, rows: np.ndarray, columns: np.ndarray, want: int) -> np.ndarray:
+    """The table's `rows` at its ascending `columns`, of which only the `want` best are sure."""
+    run: Index = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
+    first = FIRST_COLUMNS * want
     if source.pair_cost <= COSTLY or len(columns) < 2 * first:
-        return ranked(source.block(rows, columns))
+        return source.block(run, slice(0, source.n) if len(columns) == source.n else columns)
     # The first columns give a floor of their own, below which the others can be skipped.
-    head = source.block(rows, columns[:first])
-    return ranked(np.hstack([head, source.block(rows, columns[first:], ranked(head))]))
+    head = source.block(run, columns[:first])
+    floor = _at_rank(head, rows, columns[:first], want)
+    return np.hstack([head, source.block(run, columns[first:], floor)])
+
+
+def _at_rank(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, rank: int) -> np.ndarray:
+    """Each row's entry of that rank, or -inf if it has too few."""
+    _, values, count = highest(block, rows, columns, rank)
+    return np.where(count == rank, values[:, -1], -np.inf).astype(block.dtype)
+
+
+def _sampled_floors(strip: slice, source: Source, columns: np.ndarray) -> np.ndarray:
+    rows = np.arange(strip.start, strip.stop)
+    block = block_with_best(source, rows, columns, SAMPLED_RANK)
+    return _at_rank(block, rows, columns, SAMPLED_RANK)
 
 
 @in_place
@@ -100,14 +109,17 @@ def _above(
 
 
 def _best_entries(task: tuple[slice, list[slice]], source: Source, floor: np.ndarray) -> Entries:
-    rows, run = task
-    hits, parts = np.empty(TILE * TILE + 8, np.int32), []
+    (rows, run), costly, parts = task, source.pair_cost > COSTLY, []
+    if costly:  # few pairs of a row survive, and it takes many to fill a vector's lanes
+        run = [slice(run[0].start, run[-1].stop)]
+    width = max(columns.stop - columns.start for columns in run)
+    hits = np.empty((rows.stop - rows.start) * width + 8, np.int32)
     for columns in run:
-        mirrored = source.symmetric and rows != columns
-        column_floor = floor[columns] if mirrored else np.full_like(floor[columns], np.inf)
-        lowest = np.minimum.outer(floor[rows], column_floor) if source.pair_cost > COSTLY else None
+        mirrored = (np.arange(columns.start, columns.stop) >= rows.stop) & source.symmetric
+        column_floor = np.where(mirrored, floor[columns], np.inf)
+        lowest = np.minimum.outer(floor[rows], column_floor) if costly else None
         tile = np.ascontiguousarray(source.block(rows, columns, lowest), floor.dtype)
-        flags = np.zeros(TILE, np.uint8)
+        flags = np.zeros(-(-tile.shape[1] // 8) * 8, np.uint8)
         found = hits[: _above(tile, floor[rows], column_floor, flags, flags.view(np.uint64), hits)]
         i, k = np.divmod(found, np.int32(tile.shape[1]))
         parts.append((i + rows.start, k + columns.start, tile.take(found)))
