@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import flockcast as fc
-from flockcast.cli.jobs import JOBS
+from flockcast.cli.jobs import job
 from flockcast.cli.loading import files_named, loaded, read_panel, series_table
 from flockcast.cli.options import READING, Command
 from flockcast.cli.output import Output
@@ -44,7 +44,7 @@ def run(command: Command, given: Mapping[str, Any]) -> None:
         if "scheduler" in options:
             held.enter_context(using(held.enter_context(connect(options.pop("scheduler")))))
         panel = _read(options, terminal)
-        done = JOBS[command.name](panel, loaded(options, panel), terminal)
+        done = job(command.name)(panel, loaded(options, panel), terminal)
         tables = {**done.tables, "series": series_table(panel)}
         with terminal.stage("Writing"):
             output.write(tables, done.page, done.save)

@@ -1,14 +1,16 @@
 """The periods that recur together, such as Sundays or Christmas Days. Shops close by them."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from dateutil.easter import easter
-from scipy import sparse
-from scipy.special import gammaln
 
-from flockcast.panel.lifecycle import CHANCE, YEAR_DAYS, Pace
+from flockcast.panel.lifecycle import CHANCE, YEAR_DAYS, Pace, log_gamma
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 _FALSE_DISCOVERIES = 0.2  # the share of recurring closures that chance may account for
 _FIXED_FEASTS = (101, 1225)  # New Year's Day and Christmas Day, as month and day
@@ -56,8 +58,10 @@ def cycles(pace: Pace, past: int, holidays: np.ndarray | None = None) -> Iterato
         yield month + weekday * 10 + (day - 1) // 7  # or the fourth Thursday of November
 
 
-def slots(phases: np.ndarray) -> sparse.csr_array:
+def slots(phases: np.ndarray) -> "sparse.csr_array":
     """A row for each phase that comes more than once, with a 1 at each of its periods."""
+    from scipy import sparse  # slow to import, and most tables have no gaps to explain
+
     kinds, codes, counts = np.unique(phases, return_inverse=True, return_counts=True)
     ones = np.ones(len(codes), np.float32)
     return sparse.csr_array((ones, (codes, np.arange(len(codes)))))[(counts > 1) & (kinds >= 0)]
@@ -65,7 +69,7 @@ def slots(phases: np.ndarray) -> sparse.csr_array:
 
 def are_no_chance(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Whether so many findings are unlikely by a Poisson count, and few of them can be false."""
-    log_chance = found * np.log(np.maximum(expected, 1e-30)) - gammaln(found + 1)
+    log_chance = found * np.log(np.maximum(expected, 1e-30)) - log_gamma(found + 1)
     return (expected < _FALSE_DISCOVERIES * found) & (log_chance < np.log(CHANCE))
 
 

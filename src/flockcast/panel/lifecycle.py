@@ -14,7 +14,7 @@ YEAR_DAYS = 365.25
 _DRIFT = 1 / 12  # the share of a year by which a season's start may move, as Easter does
 _BLOCK_CELLS = 2**21
 
-_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 class Pace(NamedTuple):
@@ -49,7 +49,7 @@ def _opening_is_no_chance(quiet: np.ndarray, selling: np.ndarray, slack: float =
     sales = np.cumsum(selling, axis=1, dtype=np.int32)
     run = (quiet & (sales == 0)).sum(axis=1)
     a, b = quiet.sum(axis=1) - run + 1, np.maximum(sales[:, -1], 1)
-    log_chance = _log_gamma(a + run) - _log_gamma(a) + _log_gamma(a + b) - _log_gamma(a + b + run)
+    log_chance = log_gamma(a + run) - log_gamma(a) + log_gamma(a + b) - log_gamma(a + b + run)
     unlikely = (log_chance < math.log(CHANCE)) & (sales[:, -1] > 0)
     for row in np.flatnonzero(unlikely):
         between = np.bincount(sales[row, quiet[row]], minlength=sales[row, -1] + 1)[1:-1]

@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Collection
-from functools import cache, partial
+from functools import cache
+from html import escape
 from importlib.resources import files
 
 import jinja2
@@ -28,6 +29,7 @@ from flockcast.version import __version__
 
 # What mail servers commonly let through, less room for the note on what did not fit.
 MAX_BYTES = 25_000_000 - 2_000
+_BLOCK = '<script type="text/plain" id="block-{}-{}-{}">{}</script>\n'
 _SCRIPTS = ("data.js", "tables.js", "periods.js", "charts.js", "views.js", "search.js", "start.js")
 
 Json = dict[str, object]
@@ -35,8 +37,7 @@ Json = dict[str, object]
 
 def page_html(page: Page) -> bytes:
     """One file that needs nothing else: styles, data, script and Plotly are all inside."""
-    render = partial(
-        _template("page.html").render,
+    frame = _template("page.html").render(
         page=page,
         version=__version__,
         member_keys=series.MEMBER_KEYS,
@@ -45,12 +46,19 @@ def page_html(page: Page) -> bytes:
         data=packing.deflated(_page_data(page)),
         script="".join(map(_asset, _SCRIPTS)),
     )
+    html = frame.encode("utf-8", "replace")
     # Spliced in as bytes, since decoding, copying and encoding it takes longer than the rest.
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
-    frame = render(packed={}, uncharted=[]).encode("utf-8", "replace")
-    packed = packing.packed_blocks(page.catalogues, MAX_BYTES - len(plotly) - len(frame))
-    html = render(packed=packed, uncharted=_uncharted(page, packed))
-    return html.encode("utf-8", "replace").replace(b"<!-- plotly.js -->", plotly, 1)
+    packed = packing.packed_blocks(page.catalogues, MAX_BYTES - len(plotly) - len(html))
+    late = {
+        "uncharted": (f"<p>{escape(line)}</p>" for line in _uncharted(page, packed)),
+        "blocks": (_BLOCK.format(*place, block) for place, block in packed.items()),
+    }
+    for name, parts in late.items():
+        html = html.replace(
+            f"<!-- {name} -->".encode(), "".join(parts).encode("utf-8", "replace"), 1
+        )
+    return html.replace(b"<!-- plotly.js -->", plotly, 1)
 
 
 def fragment_html(summary: Summary) -> str:

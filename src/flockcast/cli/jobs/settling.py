@@ -5,7 +5,7 @@ from flockcast.cli.loading import split
 from flockcast.cli.terminal import Terminal
 from flockcast.errors import InputError
 from flockcast.panel import Calendar, Panel
-from flockcast.runtime.wording import count
+from flockcast.runtime.wording import count, some
 
 _HORIZONS = {1: 4, 4: 4, 5: 10, 7: 14, 12: 12, 52: 8}  # by season length; otherwise one season
 
@@ -21,6 +21,9 @@ def settle(panel: Panel, options: Options, n_windows: int, terminal: Terminal) -
     if "h" not in options:
         options["h"] = default_horizon(panel.calendar, n_windows)
         terminal.note(f"Forecasting {count(options['h'], 'period')} ahead. --horizon changes that.")
+    unused = [name for name in panel.covariates if name not in panel.keys]
+    if unused and "covariates" not in options:
+        terminal.note(f"Not using {some(unused, 5)}. --covariates takes what is known in advance.")
     if "quantiles" in options:
         options["quantiles"] = [*map(_probability, split(options["quantiles"]))]
     if "otherwise" in options:

@@ -70,7 +70,8 @@ def _sudden_zeros(demand: np.ndarray, mean: np.ndarray, sd: np.ndarray, h: int) 
         if np.diff(np.cumsum(demand[row] == 0)[sales]).max(initial=0) < length[row] / 2:
             for values in (mean[row], sd[row]):
                 values[run[row] & (sd[row] > 0)] = np.median(values[before[row]])
-    due, at_most = np.nansum(mean * run, axis=1), tail_chances(demand, mean, sd)[0]
+    due, at_most, rows = np.nansum(mean * run, axis=1), np.ones(y.shape), length > 0
+    at_most[rows] = tail_chances(demand[rows], mean[rows], sd[rows])[0]
     chance = np.nanprod(np.where(run & (mean > 0), at_most, 1.0), axis=1)
     return Alarms(
         "sudden zeros",

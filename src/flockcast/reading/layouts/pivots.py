@@ -109,10 +109,13 @@ def unpivoted(table: RawTable, options: ReadOptions) -> tuple[RawTable, ReadOpti
         or VALUE in table.names
     ):
         return None
-    parts, years = year_parts(table.names), [name for name in table.names if is_year(name)]
-    free = [name for name in table.names if name not in {*parts, *years, *options.id_col}]
+    years = [name for name in table.names if is_year(name)]
+    free = [name for name in table.names if name not in {*years, *options.id_col}]
+    found = [name for name in free if holds_years(table, name)]
+    parts = year_parts(table.names) if found else {}  # other languages take a while to load
+    free = [name for name in free if name not in parts]
     time_col: tuple[Hashable, Hashable]
-    if parts and (found := [name for name in free if holds_years(table, name)]):
+    if parts and (found := [name for name in found if name not in parts]):
         year = min(found, key=lambda name: calendar_part(name) != "year")
         part = {"Q": "quarter", "P": "period", "W": "week"}.get(
             re.sub(r"\d+", "", next(iter(parts.values()))), "month"
