@@ -50,7 +50,10 @@ class Solver:
 
     @classmethod
     def of(cls, problem: Problem, fewest_points: int = 1, *, depth: int | None = None) -> "Solver":
-        """List the neighbours, keeping enough points apart for `fewest_points` groups."""
+        """List the neighbours, keeping enough points apart for `fewest_points` groups.
+
+        `depth` is as in `Neighbours`.
+        """
         points, point_of = _duplicates(problem)
         table = problem.source
         if fewest_points <= len(points) < len(problem):
