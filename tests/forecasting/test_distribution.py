@@ -38,7 +38,7 @@ def quantiles_of(frame):
 @pytest.mark.parametrize("name", ["flockcast", "seasonal_naive"])
 def test_intervals_cover_what_they_say(walk, name):
     rng = np.random.default_rng(0)
-    noise = rng.normal(size=(300, 90)) * rng.uniform(0.5, 3, (300, 1))
+    noise = rng.normal(size=(1000, 90)) * rng.uniform(0.5, 3, (1000, 1))
     y = 200 + (noise.cumsum(axis=1) if walk else noise)
     ahead = fc.forecast(y[:, :80], 10, methods=["flockcast", "seasonal_naive"], level=[50, 80, 95])
     for level in ahead.level:

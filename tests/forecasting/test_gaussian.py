@@ -11,9 +11,11 @@ from numpy.testing import assert_allclose
 from flockcast.forecasting.calendar.periods import Periods
 from flockcast.forecasting.model import fitting, regression
 from flockcast.forecasting.model.covariance import DIFFUSE, Covariances
-from flockcast.forecasting.model.gaussian import Gaussian, Known, latest_first
-from flockcast.forecasting.model.interventions import OUTLIER, clean
+from flockcast.forecasting.model.gaussian import Gaussian
+from flockcast.forecasting.model.interventions import OUTLIER, Limits, clean
+from flockcast.forecasting.model.known import Known
 from flockcast.forecasting.model.mixture import Mixture, score
+from flockcast.forecasting.model.triangular import inverse_roots
 
 T, H = 60, 5
 AGES = [T, T, 41, 25, 2]
@@ -38,13 +40,14 @@ def model(request):
 
     z = 3 + 0.2 * rng.normal(size=(len(AGES), T + H)) @ np.linalg.cholesky(dense()).T
     z = np.where(np.arange(T)[::-1] < np.array(AGES)[:, None], z[:, :T], np.nan)
-    gaussian = Gaussian(cov, logs)
+    (gaussian,) = Gaussian.each(logs[None], cov)
     return SimpleNamespace(cov=cov, logs=logs, gaussian=gaussian, dense=dense, z=z, whole=dense())
 
 
 def prepared(z):
-    backwards, latest = latest_first(z[:, None], ~np.isnan(z))
-    return backwards[:, 0], latest, Known.of(~np.isnan(z))
+    known = Known.of(~np.isnan(z))
+    (backwards,), latest = known.latest_first([z])
+    return backwards, latest.T, known
 
 
 def with_gaps(z, periods=(38, 47, 48, 55)):
@@ -54,8 +57,17 @@ def with_gaps(z, periods=(38, 47, 48, 55)):
 def cleaned(model, z, floor=0.0):
     """`clean`'s values, spikes and shifts, with time running forwards."""
     backwards, latest, known = prepared(z)
-    left, *found = clean(model.gaussian, backwards, known, np.full(len(z), floor, np.float32))
-    return [each[:, ::-1] for each in (left + latest, *found)]
+    settings = np.full(len(z), floor, np.float32), Limits.of(model.cov), model.gaussian
+    filled, spikes, shifts = clean(backwards, known, *settings, np.arange(len(z)))
+    left = backwards + latest + filled - spikes - shifts
+    return [each[:, ::-1] for each in (left, spikes, shifts)]
+
+
+@pytest.mark.parametrize("size", [1, 24, 25, 101])
+def test_inverse_roots_are_those_of_lapack(size):
+    x = np.random.default_rng(size).normal(size=(3, size, size + 5))
+    matrices = x @ x.swapaxes(1, 2)
+    assert_allclose(inverse_roots(matrices), np.linalg.inv(np.linalg.cholesky(matrices)), atol=1e-9)
 
 
 def test_gaps_are_bridged_and_the_latest_value_is_taken_out():
@@ -73,7 +85,7 @@ def test_gaps_are_bridged_and_the_latest_value_is_taken_out():
 def test_forecasts_and_their_parts_are_conditional_means_for_series_of_every_age(model):
     backwards, latest, known = prepared(model.z)
     projection, labels = model.gaussian.projection, list(model.cov.labels)
-    outputs = model.gaussian.whiten(backwards, known.inside) @ projection.weights.T
+    outputs = model.gaussian.whiten(backwards, known.age) @ projection.weights.T
     parts = outputs[:, : len(labels) * H].reshape(-1, len(labels), H)
     for i, z in enumerate(model.z):
         mean, errors = naive.conditioned(model.whole, z)
@@ -104,8 +116,9 @@ def test_one_step_errors_use_only_what_came_before(model):
 def test_the_likelihood_is_the_restricted_one(model, gaps):
     z = with_gaps(model.z[: 2 if gaps else None], gaps)
     filled, known = cleaned(model, z, floor=1e9)[0][:, ::-1], Known.of(~np.isnan(z))
-    white = model.gaussian.whiten(filled - filled[:, :1], known.inside)
-    logs, noise = model.gaussian.likelihood(white, known)
+    filled = (filled - filled[:, :1]).astype(np.float32)
+    logs = Mixture([model.gaussian], np.ones(1), model.logs).likelihoods(filled, known)[:, 0]
+    noise = model.gaussian.noise(model.gaussian.whiten(filled, known.age), known)[:, 0]
     right = np.array([naive.log_likelihood(model.whole, row) for row in z])
     assert_allclose(logs + 0.5 * np.log(DIFFUSE), right[:, 0], atol=0.01)
     assert_allclose(noise, right[:, 1], rtol=2e-3)
@@ -114,7 +127,7 @@ def test_the_likelihood_is_the_restricted_one(model, gaps):
 def test_the_score_is_the_likelihoods_gradient_with_its_information(model):
     z, shares = model.z[:4], np.array([1, 0.5, 0.2, 0.8])
     backwards, _, known = prepared(z)
-    gradient, information = score(model.gaussian, backwards, known, shares)
+    (gradient,), (information,) = score([model.gaussian], backwards, known, shares[None])
 
     def weighted(logs):
         return shares @ [naive.log_likelihood(model.dense(logs), row)[0] for row in z]
@@ -133,11 +146,10 @@ def test_learning_raises_the_likelihood(model):
     backwards, _, known = prepared(rng.normal(size=(60, T)) @ root.T)
 
     def best(mixture):
-        logs = [g.likelihood(g.whiten(backwards, known.inside), known)[0] for g in mixture.classes]
-        return np.sum(logs, axis=1).max()
+        return mixture.likelihoods(backwards, known).sum(axis=0).max()
 
     initial = Mixture.initial(model.cov)
-    learned = initial.improved(backwards, known, 3)
+    learned = initial.improved(backwards, known)
     assert best(learned) > best(initial)
     assert_allclose(learned.posterior(backwards, known).sum(axis=1), 1, rtol=1e-5)
 
@@ -145,12 +157,10 @@ def test_learning_raises_the_likelihood(model):
 def test_spike_and_step_statistics_are_those_of_a_regression(model):
     backwards, _, known = prepared(model.z)
     gaussian, back = model.gaussian, np.arange(T)[::-1]
-    scores = gaussian.solve(backwards, known.inside)
+    scores = gaussian.whiten(backwards, known.age) @ gaussian.whitening
     for z, own, age in zip(model.z, scores, AGES, strict=True):
         for t in range(0, age - 1, 6):
-            spike, step = (
-                each[age - 1, t] for each in (gaussian.spike_precision, gaussian.step_precision)
-            )
+            spike, step = (each[age - 1, t] for each in gaussian.precisions[:2])
             right = naive.intervention(model.whole, z, back == t)
             assert_allclose([own[t] / spike, spike], right, rtol=1e-3, atol=1e-4)
             right = naive.intervention(model.whole, z, back <= t)
@@ -183,7 +193,8 @@ def test_coefficients_are_those_of_generalized_least_squares(model):
     x = np.random.default_rng(2).normal(size=(2, 4, T)).astype(np.float32)
     z = (model.z[:4] + 0.5 * x[0] - x[1]).astype(np.float32)
     regressors = [each.__getitem__ for each in x]
-    products = fitting._products(slice(None), model.gaussian, SimpleNamespace(z=z), regressors)
+    sales = SimpleNamespace(z=z, known=Known.of(~np.isnan(z)))
+    products = fitting._products(slice(None), model.gaussian, sales, regressors)
     found = regression.regress(*products, None)
     for i, row in enumerate(z.astype(float)):
         assert_allclose(found.mean[i], naive.gls(model.whole, row, *x[:, i])[0][1:], atol=5e-3)

@@ -141,9 +141,7 @@ def test_a_new_level_is_followed(freq, periods, held, times, count, steady):
     [
         ("W-SAT", 90, 0.03, 10, 1, 60),
         ("MS", 42, 0.06, 6, 2, 40),
-        pytest.param(
-            "D", 200, 0.008, 28, 1, 15, marks=pytest.mark.xfail(reason="13% low at the last step")
-        ),
+        ("D", 200, 0.008, 28, 1, 15),
         ("W-MON", 110, -0.015, 13, 1, 40),
         ("QS", 24, 0.1, 4, 10, 0),
     ],

@@ -240,3 +240,35 @@ def test_a_bill_at_the_end_of_each_month_falls_on_28_february():
     means = assortment(1.0 * dates.is_month_end, 8)
     made = table(forecast_of(sold(means, dates), 6)).sum(axis=0)
     assert made == approx(means[:, -6:].sum(axis=0), abs=0.15 * means[:, -2].sum())
+
+
+@pytest.mark.parametrize(
+    ("freq", "last", "periods", "count", "steady"),
+    [
+        ("D", "2022-07-15", 547, 1, 12),
+        ("D", "2019-10-15", 690, 12, 0),
+        ("W-SAT", "2021-06-16", 78, 30, 0),
+        ("W-MON", "2025-07-14", 90, 2, 40),
+    ],
+)
+def test_a_peak_that_lasted_a_month_comes_back_when_seen_once(freq, last, periods, count, steady):
+    def rate(days):
+        return np.where(days.month == pd.Timestamp(last).month, 4, 1)
+
+    h = 20 if freq == "D" else 6
+    assert at_the_end(rate, last, periods, freq, count, steady, h) == approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(("year", "day", "times"), [(2025, -1, 2), (2024, -3, 5)])
+def test_a_lone_series_keeps_its_one_peak_of_the_year(year, day, times):
+    def rate(days):
+        return np.where(from_easter(days) == day, times, 1)
+
+    last = pd.Timestamp(easter(year)) + pd.Timedelta(days=day)
+    assert at_the_end(rate, last, 800, "D", 1, 60, 10) == approx(1, abs=0.12)
+
+
+def test_promotions_that_agree_by_chance_are_no_season():
+    rng, dates = np.random.default_rng(0), periods_until("2024-06-01", 130, "W-SAT")
+    means = np.where(rng.random((300, 130)) < 0.05, 500.0, 100)
+    assert (table(forecast_of(sold(means, dates), 13)) > 180).mean() < 0.005

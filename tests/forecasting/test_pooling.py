@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 import flockcast as fc
 from flockcast.forecasting import STANDARD
 from flockcast.forecasting.model import fitting
+from flockcast.forecasting.pooling.membership import Membership, softened
 from flockcast.runtime import blocks
 
 Y, MEAN, LABELS = seasonal_groups()
@@ -91,7 +92,7 @@ def test_a_new_product_borrows_its_groups_season(points):
     assert pooled < 0.85 * own
 
 
-@pytest.mark.parametrize(("persistence", "share"), [(0, 0.5), (0.8, 0.6)])
+@pytest.mark.parametrize(("persistence", "share"), [(0, 0.2), (0.8, 0.1)])
 def test_a_leader_tells_its_members_what_is_coming(persistence, share):
     rng = np.random.default_rng(0)
     steps = lfilter([1], [1, -persistence], rng.normal(size=(4, 163)))
@@ -148,3 +149,31 @@ def test_only_the_default_method_reads_the_keys(chain):
     keyed, bare = (fc.forecast(each, 6, methods=methods) for each in (rows, rows.iloc[:, :3]))
     assert keyed[methods[1:]].equals(bare[methods[1:]])
     assert not keyed["flockcast"].equals(bare["flockcast"])
+
+
+@pytest.mark.filterwarnings("ignore::flockcast.DataWarning")
+@pytest.mark.parametrize("seed", [1, 2])
+def test_one_more_series_hardly_moves_the_others(seed):
+    rows = fc.datasets.simulate(400, 150, seed=seed).frame[["unique_id", "ds", "y"]]
+    fewer = rows[rows["unique_id"] != rows["unique_id"].iloc[-1]]
+    before, after = (table(fc.forecast(each, 8)).sum(axis=1)[:399] for each in (fewer, rows))
+    assert (abs(after - before) <= 0.01 * before).mean() >= 0.99
+
+
+def test_shares_mend_wrong_labels_and_dissolve_groups_of_noise():
+    rng, clear = np.random.default_rng(0), seasonal_groups(noise=0.1)[0]
+    wrong = np.where(rng.random(len(Y)) < 0.2, rng.permutation(LABELS), LABELS)
+    shares = softened(wrong, np.log(clear).astype(np.float32))
+    np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-5)
+    assert (shares.argmax(axis=1) == LABELS).mean() > 0.95
+    assert softened(LABELS, rng.standard_normal(Y.shape, np.float32)).max(axis=1).mean() < 0.3
+
+
+def test_whole_shares_pool_as_labels_do():
+    rng, hard = np.random.default_rng(0), Membership(LABELS)
+    soft, values = Membership(np.eye(LABELS.max() + 1)[LABELS]), rng.random((len(Y), 3))
+    totals = hard.total(values)
+    np.testing.assert_allclose(totals, pd.DataFrame(values).groupby(LABELS).sum(), rtol=1e-6)
+    np.testing.assert_allclose(soft.total(values), totals, rtol=1e-6)
+    np.testing.assert_allclose(soft.mean(totals), hard.mean(totals))
+    np.testing.assert_allclose(soft.own(totals), hard.own(totals))

@@ -11,7 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from flockcast.errors import InputError, option
 from flockcast.forecasting.history import History
-from flockcast.forecasting.model.fitting import Rows, Sales
+from flockcast.forecasting.model.fitting import Sales
+from flockcast.forecasting.model.known import Rows
 from flockcast.forecasting.model.regression import summing
 from flockcast.forecasting.model.scale import MEMORY
 from flockcast.panel import Panel

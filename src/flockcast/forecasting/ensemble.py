@@ -13,17 +13,19 @@ from flockcast.forecasting.history import History
 from flockcast.forecasting.launches import Launches
 from flockcast.forecasting.model.covariance import Covariances
 from flockcast.forecasting.model.fitting import Fit, Regressor, Sales, fit_series
+from flockcast.forecasting.model.mixture import Mixture
 from flockcast.forecasting.model.scale import recent_mean
 from flockcast.forecasting.pooling.factors import Factor, Leader, Members, Pool, fit_factors
 from flockcast.forecasting.pooling.groups import Groups
 from flockcast.forecasting.pooling.levels import FEWEST_TO_POOL
 from flockcast.forecasting.pooling.lifecycle import levels_by_keys, revivals
+from flockcast.forecasting.pooling.membership import Membership
 from flockcast.forecasting.simple.regressor import Estimator, regressed_level
 from flockcast.forecasting.structure import Estimates, Structure
 
 Levels = Mapping[str, np.ndarray]  # each series' pool, by the level's name
 
-_OWN_SHARE = 0.3  # of a pooled forecast that is the series' own, if its errors are no larger
+_OWN_SHARE = 0.4  # of a pooled forecast that is the series' own, if its errors are no larger
 _PANEL, _GROUP = "whole panel", "group"
 
 
@@ -34,6 +36,7 @@ class Unpooled(NamedTuple):
     features: list[Feature]
     regressors: list[Regressor]
     effect: np.ndarray | None
+    mixture: Mixture
 
 
 class Ensemble:
@@ -63,14 +66,19 @@ class Ensemble:
             None if levels is None else [*levels.values()],
             levels is None or self.model is not None,
         )
-        fit = fit_series(self.cov, self.sales, stored, codes, calendar)
+        start = Mixture.fixed(self.cov) if levels is None else self._initial
+        fit, mixture = fit_series(start, self.sales, stored, codes, calendar)
         pairs = zip(stored, fit.coefficients.T, strict=True)
         effect = (
             reduce(np.add, (beta[:, None] * each.values for each, beta in pairs))
             if stored
             else None
         )
-        return Unpooled(fit, features, [*stored], effect)
+        return Unpooled(fit, features, [*stored], effect, mixture)
+
+    @cached_property
+    def _initial(self) -> Mixture:
+        return Mixture.initial(self.cov)
 
     @cached_property
     def by_itself(self) -> Unpooled:
@@ -95,7 +103,7 @@ class Ensemble:
 
     def smoothed(self, smoother: Callable[..., np.ndarray], alone: Structure) -> Structure:
         """`alone`, with `smoother` forecasting what is left of a series without its own factors."""
-        fit, _, _, effect = self.by_itself
+        fit, effect = self.by_itself.fit, self.by_itself.effect
         scale, known = self.sales.scale, ~np.isnan(self.sales.z)
         factor = scale.inverse(fit.calendar + (0 if effect is None else effect)) + 1e-6
         adjusted = np.nan_to_num(scale.relative(self.history.y) / factor)
@@ -113,7 +121,7 @@ class Ensemble:
         if groups is not None and not any(
             np.array_equal(groups.labels, c) for c in levels.values()
         ):
-            levels[_GROUP] = groups.labels
+            levels[_GROUP] = groups.labels if groups.shares is None else groups.shares
         led = groups if groups is not None and groups.lags.any() else None
         if (
             kind := (*(c.tobytes() for c in levels.values()), bytes(led is not None))
@@ -134,12 +142,18 @@ class Ensemble:
             sales, None if effect is None else effect - effect.mean(axis=1)[:, None], dead
         )
         signed = self.history.lift[:, 0] != 0  # lifted values do not move in proportion to sales
-        apart = [np.unique(2 * codes + signed, return_inverse=True)[1] for codes in levels.values()]
-        factors = fit_factors(self.cov, [Pool.of(codes, members) for codes in apart])
+        apart = [Membership(held).apart(signed) for held in levels.values()]
+        factors = fit_factors(
+            self._initial, [Pool.of(each, members) for each in apart], sales.order
+        )
         self.panel_total = self.panel_total or factors[0]
         leaders = [] if led is None else [self._leader(unpooled, led)]
+        if led is not None and _GROUP in levels:  # fellow followers fit the past, not the future
+            factors[-1] = replace(factors[-1], unused=led.lags[:, None] > 0)
         regressors: list[Regressor] = [*unpooled.regressors, *factors, *leaders]
-        fit = fit_series(self.cov, sales, regressors, [*levels.values()][1:])
+        fit, _ = fit_series(
+            unpooled.mixture, sales, regressors, [c for c in levels.values() if c.ndim == 1][1:]
+        )
         loadings = fit.coefficients[:, len(unpooled.features) :].T[..., None]
         pooled = _with_factors(
             Structure.of(fit, sales.scale, sales.z, alone.features), factors, loadings
@@ -236,11 +250,13 @@ def _with_factors(structure: Structure, factors: list[Factor], loadings: np.ndar
     parts, (events, variance) = structure.parts.copy(), structure.events
     sources = []
     for factor, loading in zip(factors, loadings, strict=False):
-        codes, loading = factor.pool.codes, loading * factor.shared
+        mean, loading = factor.pool.membership.mean, loading * factor.shared
         parts += loading[..., None] * factor.parts()
-        events = events + loading * factor.fit.events[codes]
-        variance = variance + np.square(loading) * factor.fit.event_variance[codes]
-        sources.append((Source.of(factor.fit), codes, loading))
+        events = events + loading * mean(factor.fit.events)
+        variance = variance + np.square(loading) * mean(factor.fit.event_variance)
+        sources.append(
+            (Source._make(mean(np.nan_to_num(a)) for a in Source.of(factor.fit)), loading)
+        )
     return replace(
         structure, parts=parts, events=Estimates(events, variance), common=Source.summed(sources)
     )

@@ -18,6 +18,7 @@ from flockcast.forecasting.options import POOLED, ForecastOptions
 from flockcast.forecasting.outliers import Outliers, load_ratio, lockdown, outliers
 from flockcast.forecasting.pooling.groups import Groups
 from flockcast.forecasting.pooling.levels import FEWEST_TO_POOL, key_levels
+from flockcast.forecasting.pooling.membership import guided
 from flockcast.forecasting.simple.methods import (
     SMOOTHERS,
     STANDALONE,
@@ -35,7 +36,6 @@ from flockcast.runtime.blocks import serial_blas
 
 USER_GROUPS = "user_groups"
 _OFF_CENTRE = 1.18  # an interval about another point needs more than its distance from the mean
-_MATURE = 26  # values from which a series' own group is more than chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +91,7 @@ def fit_panel(
     design = Design.of(panel, history, options.covariates, options.otherwise)
     stopped = (panel.status == "discontinued").to_numpy() & (latest(history.y) == 0)
     stopped &= (history.lift[:, 0] == 0) & (history.y > 0).any(axis=1)
-    found, keys = Groups.of(groups, panel), key_levels(panel)
-    pooled = {name: found for name in POOLED[::-1] if name in options.names}
-    if "flockcast" in pooled and isinstance(groups, Grouping):
-        young = (~np.isnan(history.y)).sum(axis=1) < min(_MATURE, history.periods.past / 2)
-        pooled["flockcast"] = found.guided(young, keys.values(), history.y)
-    if "random_groups" in pooled:
-        pooled["random_groups"] = found.shuffled(history.y)
-    if user_groups is not None:
-        pooled[USER_GROUPS] = Groups.of(user_groups, panel)
+    keys = key_levels(panel)
 
     def structure(name: str) -> Structure:
         within = None if name == "global_pool" else pooled[name]
@@ -107,6 +99,15 @@ def fit_panel(
 
     with serial_blas:
         ensemble = Ensemble(history, design, stopped, launches, options.model)
+        found = Groups.of(groups, panel, ensemble.sales.z)
+        pooled = {name: found for name in POOLED[::-1] if name in options.names}
+        if "flockcast" in pooled and found.shares is not None:
+            shares = guided(found.shares, ensemble.sales.z, keys.values())
+            pooled["flockcast"] = found._replace(shares=shares)
+        if "random_groups" in pooled:
+            pooled["random_groups"] = found.shuffled(history.y)
+        if user_groups is not None:
+            pooled[USER_GROUPS] = Groups.of(user_groups, panel, ensemble.sales.z)
         if pooled:
             structure(next(iter(pooled)))
         # A fault of the whole panel is plain in its total, and may not be in any one series.

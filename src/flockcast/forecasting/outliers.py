@@ -101,12 +101,18 @@ def _deviation(errors: np.ndarray) -> np.ndarray:
 
 
 def lockdown(total: Factor | None, turn: int) -> np.ndarray:
-    """The periods in which the whole panel left its level for a while, and then came back."""
+    """The periods in which the whole panel left its level for a while, and then came back.
+
+    A rise is taken for a season until another year has passed without it.
+    """
     if total is None:
         return np.zeros(0, np.intp)
     fit = total.fit
     away = spells(fit.shifts[:1, ::-1], np.array([fit.shifts.shape[1]]), turn)[0, ::-1]
     apart = np.abs(np.nan_to_num(fit.errors[0]) + fit.one_offs[0] + fit.shifts[0])
+    at = np.arange(len(away))
+    if fit.shifts[0, away].sum() > 0 and not away[(at >= turn) | (at + turn < len(at))].any():
+        return np.zeros(0, np.intp)
     return np.flatnonzero(away & (apart[away].sum() > _LARGE * away.sum()))
 
 

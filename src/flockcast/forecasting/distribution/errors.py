@@ -52,14 +52,14 @@ class Source(NamedTuple):
         return cls(errors, np.sqrt(noise * variance), np.sqrt(noise * fit.variance), fit.response)
 
     @classmethod
-    def summed(cls, parts: Sequence[tuple["Source", np.ndarray, np.ndarray]]) -> "Source":
-        """What series get from pools, given each level's errors, codes and loadings."""
-        errors = sum(loading * np.nan_to_num(each.errors)[codes] for each, codes, loading in parts)
-        past = sum(loading * each.past[codes] for each, codes, loading in parts)
-        ahead = sum(loading * each.ahead[codes] for each, codes, loading in parts)
-        sizes = [np.abs(loading) * each.ahead[codes, :1] + 1e-12 for each, codes, loading in parts]
+    def summed(cls, parts: Sequence[tuple["Source", np.ndarray]]) -> "Source":
+        """What series get from pools, given each level's errors for them and their loadings."""
+        errors = sum(loading * each.errors for each, loading in parts)
+        past = sum(loading * each.past for each, loading in parts)
+        ahead = sum(loading * each.ahead for each, loading in parts)
+        sizes = [np.abs(loading) * each.ahead[:, :1] + 1e-12 for each, loading in parts]
         pairs = zip(sizes, parts, strict=True)
-        response = sum(size * each.response[codes] for size, (each, codes, _) in pairs) / sum(sizes)
+        response = sum(size * each.response for size, (each, _) in pairs) / sum(sizes)
         return cls(np.asarray(errors), np.abs(past), np.abs(ahead), np.asarray(response))
 
     def scaled(self, factor: np.ndarray) -> "Source":

@@ -8,13 +8,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from flockcast.forecasting.calendar.analogues import Analogues
 from flockcast.forecasting.calendar.components import PRIORS, WANDER, YEARLY, Kind, Term, terms
 from flockcast.forecasting.calendar.periods import YEAR, Periods
+from flockcast.forecasting.model.regression import summing
 
 DIFFUSE = 1e6  # the variance of a series' constant, which nothing is assumed of
 _UNSEEN = 1e9  # the noise of a period that no series knows, so that its stand-in value is void
 _MAJOR = ("easter", "christmas", "holiday")
+_MARKS = (*_MAJOR, "around holiday", "sharp year", "date in month")
 _MOVES = 35  # days by which Easter can come later than a year after the last
 _IN_EVENT = 0.25  # of its largest variance
 _NUGGET = 0.01  # the share of an event's variance that differs every time
@@ -24,13 +28,13 @@ class Readout(NamedTuple):
     """What is read from a fit, a row each: a label's value in one period.
 
     Row k has covariance `cross[k]` with the history. It is scaled by the variance `variance[k]`,
-    and added into output `place[k]`, whose prior variance it raises by `own[k]`.
+    and raises by `own[k]` the prior variance of the output that `adding` puts it into.
     """
 
     cross: np.ndarray
     own: np.ndarray
     variance: np.ndarray
-    place: np.ndarray
+    adding: sparse.csr_array
 
 
 class Covariances:
@@ -45,6 +49,7 @@ class Covariances:
         seen_again: For each past period, the age beyond which a series has seen its event in
             another year too. Until then, nothing can show that a peak there was an outlier.
         labels: The kind of each part of a forecast, with the level first.
+        analogues: The past periods that are like each future one.
         events: The events whose effect is read, after the (labels, h) outputs of `readout`.
         ahead: Each future period's variance, and its covariance with the first: (2, C, h).
     """
@@ -55,8 +60,7 @@ class Covariances:
         self.periods, found = periods, terms(periods, holidays)
         self.names = list(dict.fromkeys(term.variance for term in found))
         self.prior = np.array([PRIORS[name][periods.span <= 1] for name in self.names])
-        levels = {term.variance for term in found if term.kind == "level"}
-        self.is_level = np.isin(self.names, [*levels])
+        self.is_level = np.isin(self.names, [t.variance for t in found if t.kind == "level"])
         years = periods.lengths[: periods.past].sum() / YEAR
         self.recurrences = np.where(np.isin(self.names, YEARLY), np.clip(years - 1, 0.02, 1), 1)
 
@@ -76,6 +80,8 @@ class Covariances:
 
         shown = [term for term in found if self._own(term, future).any()]
         self.labels: dict[str, Kind] = {term.label: term.kind for term in shown}
+        marks = [([*self.labels].index(t.label), t) for t in shown if t.variance in _MARKS]
+        self.analogues = Analogues.of(marks, periods.past)
         peaks = self._peaks(found)
         self.events = list(peaks)
         first = {label: k * len(future) for k, label in enumerate(self.labels)}
@@ -86,8 +92,16 @@ class Covariances:
             np.vstack([self._between(term, at, past) for term, at, _ in rows]),
             np.concatenate([self._own(term, at) for term, at, _ in rows]),
             np.concatenate([np.full(len(at), self.names.index(t.variance)) for t, at, _ in rows]),
-            np.concatenate([places for _, _, places in rows]),
+            summing(np.concatenate([places for _, _, places in rows])),
         )
+
+    def summed(self, variances: np.ndarray) -> np.ndarray:
+        """The history's covariance matrix under each row of `variances`, (K, T, T)."""
+        count, length = self.past.shape[:2]
+        total = variances @ self.past.reshape(count, -1)
+        total += DIFFUSE
+        total[:, :: length + 1] += self.noise
+        return total.reshape(-1, length, length)
 
     def _seen_again(self, found: list[Term], past: np.ndarray) -> np.ndarray:
         sizes = [self._own(term, past) for term in found if term.variance in _MAJOR]

@@ -8,77 +8,131 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flockcast.forecasting.model.gaussian import Gaussian, Known
-from flockcast.runtime.jit import kernel
+from flockcast.forecasting.model.covariance import Covariances
+from flockcast.forecasting.model.gaussian import Gaussian
+from flockcast.forecasting.model.known import Known
+from flockcast.runtime.jit import REORDER, kernel
 
 OUTLIER = 3.0  # standard errors beyond which a value is pulled in
 _SHIFT = 4.5  # the same for a level shift, which has more to lose from a false alarm
 _SHORTEST_SHIFT = 3, 7  # periods, and days, that a level must hold to be more than outliers
-_SETTLED = 21  # days before which, as a promotion may last so long, it must also be twice as sure
+_SETTLED = (
+    21  # days before which, as a promotion may last so long, it must be twice any earlier step
+)
 _PASSES = 6  # each takes the strongest finding and those nearly as strong
 _NEARLY = 0.8
-_FILL_STEPS = 4, 1  # of conjugate gradients, in the first pass and in the later ones
 
 
-class Cleaned(NamedTuple):
-    """Values with gaps filled, less `spikes` and `shifts`, which are 0 at the latest level."""
+class Limits(NamedTuple):
+    """What the calendar allows to be taken out.
 
-    z: np.ndarray
+    A dip or a peak is judged only in a series older than its entry in `seen_again` or in
+    `peak_seen_again`. The rest are numbers of periods.
+    """
+
+    seen_again: np.ndarray
+    peak_seen_again: np.ndarray
+    shortest: int
+    settled: int
+    turn: int
+
+    @classmethod
+    def of(cls, cov: Covariances, shared: bool = False) -> "Limits":
+        """A peak that a pool has `shared` counts as an event, unless it is the latest period."""
+        span, turn, back = cov.periods.span, cov.periods.turn, np.arange(cov.periods.past)
+        peaks = np.maximum(cov.seen_again, shared * (back > 0) * (back < turn) * (back + turn))
+        shortest = max(_SHORTEST_SHIFT[0], round(_SHORTEST_SHIFT[1] / span))
+        ages = cov.seen_again.astype(np.float32), peaks.astype(np.float32)
+        return cls(*ages, shortest, round(_SETTLED / span), turn)
+
+
+class Changes(NamedTuple):
+    """How far gaps moved when they were `filled`, and the `spikes` and `shifts` to take out.
+
+    Shifts are 0 at the latest level.
+    """
+
+    filled: np.ndarray
     spikes: np.ndarray
     shifts: np.ndarray
 
 
 def clean(
-    gaussian: Gaussian, z: np.ndarray, known: Known, floor: np.ndarray, shared: bool = False
-) -> Cleaned:
-    """`floor` is the least variance of each series' noise.
-
-    A peak that a pool has `shared` counts as an event, unless it is the latest period.
-    """
-    cov = gaussian.covariances
-    settled = round(_SETTLED / cov.periods.span)
-    back, turn = np.arange(z.shape[1]), cov.periods.turn
-    peak_seen_again = np.maximum(
-        cov.seen_again, shared * (back > 0) * (back < turn) * (back + turn)
-    )
-    shortest = max(_SHORTEST_SHIFT[0], round(_SHORTEST_SHIFT[1] / cov.periods.span))
-    raw, z, spikes, shifts = z, z.copy(), np.zeros_like(z), np.zeros_like(z)
-    rows, score = np.arange(len(z)), gaussian.solve(z, known.inside)
-    for done in range(_PASSES):
-        own = known.take(rows)
-        if (gappy := np.flatnonzero(own.gaps.any(axis=1) & (own.size > 0))).size:
-            moved, score[gappy] = _filled(
-                gaussian, score[gappy], own.take(gappy), _FILL_STEPS[done > 0]
-            )
-            z[rows[gappy]] += moved
-        spike, shift = np.zeros_like(score), np.zeros_like(score)
-        tables = gaussian.spike_precision, gaussian.step_precision, cov.seen_again, peak_seen_again
-        series = score, raw[rows], own.age, own.gaps, floor[rows]
-        found = _search(*series, *tables, shortest, settled, turn, spike, shift)
-        if not found.any():
+    z: np.ndarray,
+    known: Known,
+    floor: np.ndarray,
+    limits: Limits,
+    gaussian: Gaussian,
+    rows: np.ndarray,
+) -> Changes:
+    """The changes to some `rows` of `z`. `floor` is the least variance of each series' noise."""
+    z, own, floor, tables = z[rows], known.take(rows), floor[rows], gaussian.precisions
+    white, changes = gaussian.whiten(z, own.age), Changes(*np.zeros((3, *z.shape), np.float32))
+    active = np.arange(len(z))
+    for _ in range(_PASSES):
+        _fill(active, white, *own, tables.spike, tables.columns, changes.filled)
+        scores = white[active] @ gaussian.whitening
+        found = _search(active, scores, white, z, *own[:2], floor, *tables, *limits, *changes[1:])
+        if not len(active := active[:found]):
             break
-        rows, spike, shift = rows[found], spike[found], shift[found]
-        spikes[rows] += spike
-        shifts[rows] += shift
-        z[rows] -= spike + shift
-        score = score[found] - gaussian.solve(spike + shift, known.inside[rows])
-    return Cleaned(z, spikes, shifts)
+    return changes
 
 
-def _filled(
-    gaussian: Gaussian, score: np.ndarray, known: Known, steps: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """How far the gaps move to reach their expected values, and the score after that."""
-    scale = known.gaps / gaussian.spike_precision[known.age - 1]
-    moved, direction, before = np.zeros_like(score), np.zeros_like(score), np.float32(1)
-    for _ in range(steps):
-        downhill = -score * scale
-        size = 1e-20 - np.einsum("nt,nt->n", score, downhill)[:, None]
-        direction, before = downhill + size / before * direction, size
-        change = gaussian.solve(direction, known.inside)
-        step = size / (abs(np.einsum("nt,nt->n", direction, change))[:, None] + 1e-20)
-        moved, score = moved + step * direction, score + step * change
-    return moved, score
+@kernel(fastmath=REORDER)
+def _add(total: np.ndarray, times: float, values: np.ndarray) -> None:
+    for t in range(len(total)):
+        total[t] += times * values[t]
+
+
+@kernel(fastmath=REORDER)
+def _dot(first: np.ndarray, second: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for t in range(len(first)):
+        total += first[t] * second[t]
+    return total
+
+
+@kernel
+def _fill(
+    rows: np.ndarray,
+    white: np.ndarray,
+    ages: np.ndarray,
+    gaps: np.ndarray,
+    sizes: np.ndarray,
+    precision: np.ndarray,
+    columns: np.ndarray,
+    filled: np.ndarray,
+) -> None:
+    """Move the gaps to their expected values, by conjugate gradients."""
+    length = white.shape[1]
+    at, change = np.empty(length, np.int64), np.empty(length, np.float32)
+    downhill, direction = np.empty(length, np.float32), np.empty(length, np.float32)
+    for i in rows:
+        age, count, before = ages[i], 0, 0.0
+        if sizes[i] == age or sizes[i] == 0:
+            continue
+        own, step = white[i, :age], change[:age]
+        for t in range(age):
+            at[count], direction[count] = t, 0
+            count += gaps[i, t]
+        enough = 1e-4 * _dot(own, own) / age
+        for _ in range(min(count, _PASSES)):
+            size = 0.0
+            for g in range(count):
+                score = _dot(own[at[g] :], columns[at[g], at[g] :])
+                downhill[g] = -score / precision[age - 1, at[g]]
+                size -= score * downhill[g]
+            if size <= enough:
+                break
+            for t in range(age):
+                step[t] = 0
+            for g in range(count):
+                direction[g] = downhill[g] + (size / before * direction[g] if before else 0)
+                _add(step[at[g] :], direction[g], columns[at[g], at[g] :])
+            far, before = np.float32(size / (_dot(step, step) + 1e-30)), size
+            _add(own, far, step)
+            for g in range(count):
+                filled[i, at[g]] += far * direction[g]
 
 
 @kernel
@@ -95,15 +149,18 @@ def _recurs(z: np.ndarray, at: int, width: int, turn: int) -> bool:
     return like > 0.5 * own * own
 
 
-@kernel
+@kernel(fastmath=REORDER | {"nnan"})
 def _search(
+    rows: np.ndarray,
     scores: np.ndarray,
+    white: np.ndarray,
     raw: np.ndarray,
     ages: np.ndarray,
     gaps: np.ndarray,
     floor: np.ndarray,
     spike_precision: np.ndarray,
     step_precision: np.ndarray,
+    columns: np.ndarray,
     seen_again: np.ndarray,
     peak_seen_again: np.ndarray,
     shortest: int,
@@ -111,54 +168,69 @@ def _search(
     turn: int,
     spikes: np.ndarray,
     shifts: np.ndarray,
-) -> np.ndarray:
-    """Write each row's strongest outliers or its strongest shift, and say which rows have any."""
-    found, squares = np.zeros(len(scores), np.bool_), np.zeros(scores.shape[1], np.float32)
-    judged = np.zeros(scores.shape[1], np.bool_)
-    for i in range(len(scores)):
-        age, score = ages[i], scores[i]
-        precision, count, mean_precision, noise, worst = (
-            spike_precision[age - 1],
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-        )
+) -> int:
+    """Take each row's strongest outliers or its strongest shift out of `white`.
+
+    The `rows` that had any are moved to the front, and counted.
+    """
+    found, zero = 0, np.float32(0)
+    squares, judged = np.empty(len(columns), np.float32), np.empty(len(columns), np.float32)
+    for j in range(len(rows)):
+        i, score, age = rows[j], scores[j], ages[rows[j]]
+        precision, step, own = spike_precision[age - 1], step_precision[age - 1], white[i, :age]
+        count, total_precision, total, worst, old = zero, zero, zero, zero, np.float32(age)
         for t in range(age):
-            seen = 1 - gaps[i, t]
-            squares[t] = seen * score[t] * score[t] / precision[t]
-            count, mean_precision = count + seen, mean_precision + seen * precision[t]
-            judged[t] = age > (peak_seen_again[t] if score[t] > 0 else seen_again[t])
-            noise, worst = noise + squares[t], max(worst, squares[t] * judged[t])
+            seen = zero if gaps[i, t] else np.float32(1)
+            square, peak, dip = (
+                seen * score[t] ** 2 / precision[t],
+                peak_seen_again[t],
+                seen_again[t],
+            )
+            squares[t], judged[t] = (
+                square,
+                square if old > (peak if score[t] > 0 else dip) else zero,
+            )
+            count, total_precision = count + seen, total_precision + seen * precision[t]
+            total, worst = total + square, max(worst, judged[t])
         if count <= OUTLIER**2:  # too few for any to stand out
             continue
-        noise /= count
+        noise = total / count
         for _ in range(4):  # Huber's scale
-            total, cap = 0.0, OUTLIER**2 * noise
+            total, cap = zero, np.float32(OUTLIER**2 * noise)
             for t in range(age):
                 total += min(squares[t], cap)
-            noise = max(total / count, floor[i] * mean_precision / count)
-        at, best, size, total = -1, 0.0, 0.0, 0.0
+            noise = max(total, floor[i] * total_precision) / count
+        at, best, size, run, earlier = -1, float(_SHIFT**2 * noise), 0.0, 0.0, 0.0
         for t in range(age - shortest):
-            total += score[t]
-            square = total * total / step_precision[age - 1, t]
-            if square <= max(best, _SHIFT**2 * noise):
-                continue
-            anchored = age <= max(seen_again[t], seen_again[t + 1])
-            if t and not anchored and not _recurs(raw[i, :age], t, shortest, turn):
-                at, best, size = t, square, total / step_precision[age - 1, t]
+            run += score[t]
+            if t >= 2 * settled and run * run > earlier * step[t]:
+                earlier = run * run / step[t]
+            if (
+                run * run > best * step[t]
+                and t
+                and age > max(seen_again[t], seen_again[t + 1])
+                and not _recurs(raw[i, :age], t, shortest, turn)
+            ):
+                at, best, size = t, run * run / step[t], run / step[t]
         # What is left of a finding shrinks as it grows, and nothing jumps at the threshold.
-        if best > worst:
-            found[i], size = True, size * (1 - (_SHIFT**2 * noise / best) ** 4)
-            least = shortest if best > (2 * _SHIFT) ** 2 * noise else max(shortest, settled)
+        if at >= 0 and best > worst:
+            size *= 1 - (_SHIFT**2 * noise / best) ** 4
+            least = shortest if best > 4 * earlier else max(shortest, settled)
             for t in range(age):
+                if t <= at:
+                    _add(own[t:], np.float32(-size), columns[t, t:])
                 if at + 1 < least:  # too new to be a level, so it is a run of outliers
-                    spikes[i, t] = size * (t <= at)
+                    spikes[i, t] += size * (t <= at)
                 else:
-                    shifts[i, t] = -size * (t > at)
+                    shifts[i, t] -= size * (t > at)
         elif worst > OUTLIER**2 * noise:
-            found[i], bar = True, max(OUTLIER**2 * noise, _NEARLY**2 * worst)
+            bar = max(OUTLIER**2 * noise, _NEARLY**2 * worst)
             for t in range(age):
-                if squares[t] >= bar and judged[t]:
-                    spikes[i, t] = score[t] / precision[t] * (1 - OUTLIER**2 * noise / squares[t])
+                if judged[t] >= bar:
+                    spike = score[t] / precision[t] * (1 - OUTLIER**2 * noise / judged[t])
+                    spikes[i, t] += spike
+                    _add(own[t:], np.float32(-spike), columns[t, t:])
+        else:
+            continue
+        rows[found], found = i, found + 1
     return found

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from flockcast.forecasting.model.covariance import Covariances
-from flockcast.forecasting.model.fitting import Fit, Rows, Sales, fit_series
-from flockcast.forecasting.model.regression import summing
+from flockcast.forecasting.model.fitting import Fit, Sales, fit_series
+from flockcast.forecasting.model.known import Rows
+from flockcast.forecasting.model.mixture import Mixture
 from flockcast.forecasting.model.scale import Scale, recent_mean
+from flockcast.forecasting.pooling.membership import Membership
 
 _LEAST_NOISE = 0.02  # added to a member's variance, so that no smooth series rules its pool
 _ROUNDS = 3  # of fitting members' sizes and the pool's path to each other
@@ -50,20 +51,20 @@ class Members:
 class Pool:
     """The pools of one level, K of them. `sold` over `expected` is each one's path, (K, T)."""
 
-    codes: np.ndarray
+    membership: Membership
     members: Members
     size: np.ndarray  # (n, 1): each member's relative sales when its pool's path is 1
     sold: np.ndarray
     expected: np.ndarray
 
     @classmethod
-    def of(cls, codes: np.ndarray, members: Members) -> "Pool":
-        total, own = summing(codes), members.sold.sum(axis=1)
-        sold, size = total @ members.sold, own / (members.exposed.sum(axis=1) + 1e-20)
+    def of(cls, membership: Membership, members: Members) -> "Pool":
+        sold, own = membership.total(members.sold), members.sold.sum(axis=1, keepdims=True)
+        size = own / (members.exposed.sum(axis=1, keepdims=True) + 1e-20)
         for _ in range(_ROUNDS):  # or a member that joined at a peak would pass for a large one
-            path = sold / ((total * size).tocsr() @ members.exposed + 1e-20)
-            size = own / (np.einsum("nt,nt->n", members.exposed, path[codes]) + 1e-20)
-        return cls(codes, members, size[:, None], sold, (total * size).tocsr() @ members.exposed)
+            path = membership.mean(sold / (membership.total(size * members.exposed) + 1e-20))
+            size = own / (np.einsum("nt,nt->n", members.exposed, path)[:, None] + 1e-20)
+        return cls(membership, members, size, sold, membership.total(size * members.exposed))
 
     @property
     def path(self) -> np.ndarray:
@@ -78,6 +79,7 @@ class Factor:
     scale: Scale
     fit: Fit
     fallback: np.ndarray  # (T,): the whole panel's path, for a series that is alone in its pool
+    unused: np.ndarray | bool = False  # (n, 1): the series that have a better guide
 
     @cached_property
     def ahead(self) -> np.ndarray:
@@ -94,26 +96,36 @@ class Factor:
     @cached_property
     def shared(self) -> np.ndarray:
         """As a column: whether each series has others in its pool."""
-        selling = self.pool.members.weight[:, 0] > 0
-        return (np.bincount(self.pool.codes, selling)[self.pool.codes] > selling)[:, None]
+        membership, selling = self.pool.membership, self.pool.members.weight > 0
+        count = membership.total(selling.astype(np.float32))
+        others = membership.mean(count) - selling * membership.own(np.ones_like(count))
+        return (others > 1e-3) > self.unused
+
+    @cached_property
+    def _sums(self) -> tuple[np.ndarray, ...]:
+        """Each pool's `sold` and `expected` on one scale, and each series' weights in those."""
+        pool = self.pool
+        each = 1 / (pool.expected.max(axis=1, keepdims=True) + 1e-20)
+        own = pool.membership.own(each / self._usual), pool.membership.own(each) * pool.size
+        return pool.sold * each / self._usual, pool.expected * each, *own
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """The path of the other members, since a series would always agree with itself."""
-        pool, members = self.pool, self.pool.members
-        codes, own = pool.codes[rows], members.exposed[rows] * pool.size[rows]
-        usual, expected = self._usual[codes], pool.expected[codes]
+        members, mean = self.pool.members, self.pool.membership.mean
+        sold, expected, in_sold, in_expected = self._sums
+        sold, expected = mean(sold, rows), mean(expected, rows)
         slight = 1e-4 * expected + 1e-20
-        sold = np.maximum(pool.sold[codes] - members.sold[rows], 0) / usual + slight * self.fallback
-        path = sold / (np.maximum(expected - own, 0) + slight)
+        sold = np.maximum(sold - members.sold[rows] * in_sold[rows], 0) + slight * self.fallback
+        path = sold / (np.maximum(expected - members.exposed[rows] * in_expected[rows], 0) + slight)
         return members.scale.take(rows).forward(path) * self.shared[rows]
 
     def parts(self) -> np.ndarray:
         """The regressor's future, (n, labels, h), divided among the labels as the pool's is."""
-        codes, forward = self.pool.codes, self.pool.members.scale.forward
-        level = forward((self._path(self.fit.parts[:, 0]) / self._usual)[codes])
-        parts = self.fit.parts[codes]
+        mean, forward = self.pool.membership.mean, self.pool.members.scale.forward
+        level = forward(mean(self._path(self.fit.parts[:, 0]) / self._usual))
+        parts = mean(self.fit.parts)
         parts[:, 0] = 0
-        left = forward((self.ahead / self._usual)[codes]) - level - parts.sum(axis=1)
+        left = forward(mean(self.ahead / self._usual)) - level - parts.sum(axis=1)
         size = np.abs(parts) + 1e-9
         parts += size * (left / size.sum(axis=1))[:, None]
         parts[:, 0] += level
@@ -124,19 +136,22 @@ class Factor:
     ) -> np.ndarray:
         """The factors that move relative forecasts (n, h) towards adding up to the pools' own."""
         pool = self.pool
-        total, weight = summing(pool.codes), pool.members.weight * (exposure > 0)
-        direct, summed = self.ahead * (total @ (weight * pool.size)), total @ (weight * relative)
+        total, weight = pool.membership.total, pool.members.weight * (exposure > 0)
+        direct, summed = self.ahead * total(weight * pool.size), total(weight * relative)
         # As in minimum-trace reconciliation, the least certain members move the most.
         give = np.minimum(noise * pool.members.weight, 1)
-        gap = (direct - summed) / (total @ (weight * relative * give) + 1e-9)
-        return 1 + _PULL * (gap[pool.codes] * give).clip(-1, 1)
+        gap = (direct - summed) / (total(weight * relative * give) + 1e-9)
+        return 1 + _PULL * (pool.membership.mean(gap) * give).clip(-1, 1)
 
 
-def fit_factors(cov: Covariances, pools: list[Pool]) -> list[Factor]:
-    """Fit all the levels' pools as one panel. The first level is the whole panel."""
+def fit_factors(mixture: Mixture, pools: list[Pool], order: np.ndarray) -> list[Factor]:
+    """Fit all the levels' pools as one panel. The first level is the whole panel.
+
+    Pools are sampled by their members' `order`, since their own values change with every member.
+    """
     paths = np.vstack([pool.path for pool in pools])
-    sales = Sales.of(paths, shared=True)
-    fit, factors, start = fit_series(cov, sales), [], 0
+    sales = Sales.of(paths, np.concatenate([pool.membership.first(order) for pool in pools]))
+    fit, factors, start = fit_series(mixture, sales)[0], [], 0
     fallback = np.nan_to_num(
         paths[0] / (recent_mean(paths[:1], ~np.isnan(paths[:1]))[0] + 1e-20), nan=1
     )

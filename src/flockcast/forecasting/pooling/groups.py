@@ -1,13 +1,13 @@
 """The groups to pool within: those found, or the user's own."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from flockcast.errors import InputError, option
+from flockcast.forecasting.pooling.membership import softened
 from flockcast.grouping import Grouping, canonical_order
 from flockcast.panel import Panel
 from flockcast.panel.lookup import key_codes, key_table
@@ -53,17 +53,21 @@ def own_labels(panel: Panel, groups: GroupsLike) -> np.ndarray:
 class Groups(NamedTuple):
     """For each series: its group from 0, the row of its exemplar or -1, and its lag behind that.
 
-    `names` holds what users call each group.
+    `names` holds what users call each group. Groups by correlation pool by their `shares`.
     """
 
     labels: np.ndarray
     exemplars: np.ndarray
     lags: np.ndarray
     names: np.ndarray
+    shares: np.ndarray | None = None
 
     @classmethod
-    def of(cls, groups: Grouping | np.ndarray | None, panel: Panel) -> "Groups":
-        """`groups` may be labels for the panel's first series. Those in no group share one."""
+    def of(cls, groups: Grouping | np.ndarray | None, panel: Panel, z: np.ndarray) -> "Groups":
+        """`groups` may be labels for the panel's first series. Those in no group share one.
+
+        `z` holds the history on the model's scale.
+        """
         n, ids = len(panel), panel.ids
         if not isinstance(groups, Grouping):
             given = np.zeros(0, np.int64) if groups is None else groups
@@ -79,31 +83,13 @@ class Groups(NamedTuple):
                 ".",
             )
         codes, names = pd.factorize(labels)
-        return cls(codes, groups.exemplar_rows(ids), groups.lags_for(ids), names)
-
-    def guided(self, young: np.ndarray, keys: Iterable[np.ndarray], values: np.ndarray) -> "Groups":
-        """With each `young` series in the group that most mature series with its keys are in.
-
-        A few values match a group by chance. The key that tells the groups best decides.
-        """
-        best, labels, mature = 0.0, self.labels, ~young
-        if young.all() or not young.any():
-            return self
-        votes = 1 + 1e-6 * canonical_order(values).argsort() / len(
-            values
-        )  # no tie falls by position
-        for codes in keys:
-            shape = codes.max() + 1, len(self.names)
-            held = sparse.csr_array((votes[mature], (codes[mature], self.labels[mature])), shape)
-            if (agree := held.multiply(held).sum(axis=1) - held.sum(axis=1)).any():
-                fit = (agree / np.maximum(held.sum(axis=1) - 1, 1)).sum()
-                if fit > best:
-                    moved = young & (held.sum(axis=1) > 0)[codes]
-                    best, labels = fit, np.where(moved, held.argmax(axis=1)[codes], self.labels)
-        return self._replace(labels=labels)
+        shares = softened(codes, z) if groups.settings.similarity.name == "correlation" else None
+        return cls(codes, groups.exemplar_rows(ids), groups.lags_for(ids), names, shares)
 
     def shuffled(self, values: np.ndarray) -> "Groups":
         """The same groups among other series, as a control. Ids and row order play no part."""
-        order, labels = canonical_order(values), np.empty_like(self.labels)
-        labels[order] = np.random.default_rng(0).permutation(self.labels[order])
-        return Groups(labels, np.full(len(labels), -1), np.zeros_like(self.lags), self.names)
+        order = canonical_order(values)
+        rows = np.random.default_rng(0).permutation(order)[order.argsort()]
+        alone = np.full(len(rows), -1), np.zeros_like(self.lags)
+        shares = None if self.shares is None else self.shares[rows]
+        return Groups(self.labels[rows], *alone, self.names, shares)
