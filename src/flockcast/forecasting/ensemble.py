@@ -20,6 +20,7 @@ from flockcast.forecasting.pooling.groups import Groups
 from flockcast.forecasting.pooling.levels import FEWEST_TO_POOL
 from flockcast.forecasting.pooling.lifecycle import levels_by_keys, revivals
 from flockcast.forecasting.pooling.membership import Membership
+from flockcast.forecasting.pooling.outside import Outside
 from flockcast.forecasting.simple.regressor import Estimator, regressed_level
 from flockcast.forecasting.structure import Estimates, Structure
 
@@ -52,9 +53,9 @@ class Ensemble:
     ) -> None:
         self.history, self.design, self.model = history, design, model
         self.stopped, self.new, self.launches = stopped, launches.new, launches
-        self.cov = Covariances(
-            history.periods, history.holidays.shared, np.isnan(history.y).all(axis=0)
-        )
+        unseen = np.isnan(history.y).all(axis=0)
+        unseen[: unseen.argmin()] = False  # no series reads these, but a pool from outside may
+        self.cov = Covariances(history.periods, history.holidays.shared, unseen)
         self.sales = Sales.of(history.y)
         self.panel_total: Factor | None = None
         self._unpooled: dict[tuple[str, ...], Unpooled] = {}
@@ -115,8 +116,13 @@ class Ensemble:
             alone, parts=parts, smearing=np.ones_like(alone.smearing), adjustment=adjustment
         )
 
-    def pooled(self, keys: Levels, groups: Groups | None, all_keys: Levels) -> Structure:
-        """Pooled over the panel, within `keys` and within `groups`. `all_keys` place new series."""
+    def pooled(
+        self, keys: Levels, groups: Groups | None, all_keys: Levels, outside: Mapping[str, Outside]
+    ) -> Structure:
+        """Pooled over the panel, within `keys`, within `groups`, and with series `outside`.
+
+        `all_keys` place new series.
+        """
         levels = {_PANEL: np.zeros(len(self.new), np.intp), **keys}
         if groups is not None and not any(
             np.array_equal(groups.labels, c) for c in levels.values()
@@ -124,32 +130,45 @@ class Ensemble:
             levels[_GROUP] = groups.labels if groups.shares is None else groups.shares
         led = groups if groups is not None and groups.lags.any() else None
         if (
-            kind := (*(c.tobytes() for c in levels.values()), bytes(led is not None))
+            kind := (
+                *(c.tobytes() for c in levels.values()),
+                bytes(led is not None),
+                bytes(len(outside)),
+            )
         ) not in self._pooled:
             self._pooled[kind] = self._launched(
-                self._pool(self.unpooled(keys), levels, led), all_keys
+                self._pool(self.unpooled(keys), levels, led, outside), all_keys
             )
         return self._pooled[kind]
 
-    def _pool(self, unpooled: Unpooled, levels: Levels, led: Groups | None) -> Structure:
+    @cached_property
+    def _dead(self) -> np.ndarray:
+        return self.stopped & ~self._revivals[1].any(axis=1) if self.stopped.any() else self.stopped
+
+    def members(self, effect: np.ndarray | None) -> Members:
+        """What each series puts into its pools. `effect` is that of its covariates."""
+        centred = None if effect is None else effect - effect.mean(axis=1)[:, None]
+        return Members.of(self.sales, centred, self._dead)
+
+    def _pool(
+        self, unpooled: Unpooled, levels: Levels, led: Groups | None, outside: Mapping[str, Outside]
+    ) -> Structure:
         sales, past = self.sales, self.history.periods.past
         alone = Structure.of(unpooled.fit, sales.scale, sales.z, unpooled.features)
-        if (sales.scale.unit > 0).sum() < FEWEST_TO_POOL:
+        if (sales.scale.unit > 0).sum() < FEWEST_TO_POOL and not outside:
             return self._stopped(self._regressed(alone, unpooled), revive=False)
-        effect = unpooled.effect
-        dead = self.stopped & ~self._revivals[1].any(axis=1) if self.stopped.any() else self.stopped
-        members = Members.of(
-            sales, None if effect is None else effect - effect.mean(axis=1)[:, None], dead
-        )
+        members, dead = self.members(unpooled.effect), self._dead
         signed = self.history.lift[:, 0] != 0  # lifted values do not move in proportion to sales
         apart = [Membership(held).apart(signed) for held in levels.values()]
-        factors = fit_factors(
-            self._initial, [Pool.of(each, members) for each in apart], sales.order
-        )
+        pools = [Pool.of(each, members) for each in apart]
+        pools += [Pool.of(Membership(each.codes), members, each) for each in outside.values()]
+        factors = fit_factors(self._initial, pools, sales.order)
         self.panel_total = self.panel_total or factors[0]
         leaders = [] if led is None else [self._leader(unpooled, led)]
         if led is not None and _GROUP in levels:  # fellow followers fit the past, not the future
-            factors[-1] = replace(factors[-1], unused=led.lags[:, None] > 0)
+            factors[len(levels) - 1] = replace(
+                factors[len(levels) - 1], unused=led.lags[:, None] > 0
+            )
         regressors: list[Regressor] = [*unpooled.regressors, *factors, *leaders]
         fit, _ = fit_series(
             unpooled.mixture, sales, regressors, [c for c in levels.values() if c.ndim == 1][1:]
@@ -165,7 +184,11 @@ class Ensemble:
             axis=1, keepdims=True, dtype="f4"
         )
         sizes = dict(
-            zip([*levels, "leader"], np.abs(loadings).mean(axis=(1, 2)).tolist(), strict=False)
+            zip(
+                [*levels, *outside, "leader"],
+                np.abs(loadings).mean(axis=(1, 2)).tolist(),
+                strict=False,
+            )
         )
         whole = (sum(sizes.values()) + 1e-9) / (1 - float(share.mean()))
         weights = {name: size / whole for name, size in sizes.items()}
@@ -176,7 +199,8 @@ class Ensemble:
         blend = self._stopped(self._regressed(blend, unpooled), revive=True)
         # A pool knows nothing of what a leader has done, so a follower keeps its forecast.
         noise = np.square(alone.own.ahead) * (1 if led is None else led.lags[:, None] == 0)
-        for factor in sorted(factors, key=lambda each: -len(each.ahead)):
+        # Only a pool that is all here can be made to add up.
+        for factor in sorted(factors[: len(levels)], key=lambda each: -len(each.ahead)):
             moved = factor.reconciled(
                 blend.relative(blend.usual_effect),
                 self.history.exposure[:, past:] * ~dead[:, None],

@@ -16,9 +16,11 @@ from flockcast.forecasting.launches import Launches
 from flockcast.forecasting.model.covariance import Covariances
 from flockcast.forecasting.options import POOLED, ForecastOptions
 from flockcast.forecasting.outliers import Outliers, load_ratio, lockdown, outliers
+from flockcast.forecasting.pooling.factors import Members
 from flockcast.forecasting.pooling.groups import Groups
 from flockcast.forecasting.pooling.levels import FEWEST_TO_POOL, key_levels
 from flockcast.forecasting.pooling.membership import guided
+from flockcast.forecasting.pooling.outside import lender
 from flockcast.forecasting.simple.methods import (
     SMOOTHERS,
     STANDALONE,
@@ -89,13 +91,15 @@ def fit_panel(
     history = History.of(panel, options)
     history = replace(history, lift=launches.applied(history.lift))
     design = Design.of(panel, history, options.covariates, options.otherwise)
-    stopped = (panel.status == "discontinued").to_numpy() & (latest(history.y) == 0)
-    stopped &= (history.lift[:, 0] == 0) & (history.y > 0).any(axis=1)
+    stopped = _stopped(panel, history)
     keys = key_levels(panel)
+
+    outside = lend(panel, history.lift[:, 0] != 0) if (lend := lender.get()) else {}
 
     def structure(name: str) -> Structure:
         within = None if name == "global_pool" else pooled[name]
-        return ensemble.pooled(keys if name == "flockcast" else {}, within, keys)
+        own, beyond = (keys, outside) if name == "flockcast" else ({}, {})
+        return ensemble.pooled(own, within, keys, beyond)
 
     with serial_blas:
         ensemble = Ensemble(history, design, stopped, launches, options.model)
@@ -125,10 +129,26 @@ def fit_panel(
     cov: Covariances = ensemble.cov
     odd = outliers(panel, history, ensemble.sales, ensemble.any_fit(), total)
     notes = [*history.notes, *design.notes, *odd.notes]
-    if pooled and len(panel) < FEWEST_TO_POOL:
+    if pooled and len(panel) < FEWEST_TO_POOL and not outside:
         notes.append(f"With {len(panel)} series there was nothing to pool.")
     parts = history, design, found, launches, cov.labels, cov.events, structures
     return Fitted(panel, options, *parts, odd, tuple(notes))
+
+
+def _stopped(panel: Panel, history: History) -> np.ndarray:
+    stopped = (panel.status == "discontinued").to_numpy() & (latest(history.y) == 0)
+    return stopped & (history.lift[:, 0] == 0) & (history.y > 0).any(axis=1)
+
+
+def pool_members(panel: Panel, options: ForecastOptions) -> tuple[Members, np.ndarray]:
+    """What each series would put into its pools, and whether it goes below zero."""
+    history = History.of(panel, options)
+    design = Design.of(panel, history, options.covariates, options.otherwise)
+    with serial_blas:
+        stopped, launches = _stopped(panel, history), Launches.none(len(panel))
+        ensemble = Ensemble(history, design, stopped, launches, None)
+        effect = ensemble.unpooled(key_levels(panel)).effect if options.covariates else None
+        return ensemble.members(effect), history.lift[:, 0] != 0
 
 
 def naive_forecast(panel: Panel, h: int, season_length: int) -> np.ndarray:

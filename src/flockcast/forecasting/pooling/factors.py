@@ -10,6 +10,7 @@ from flockcast.forecasting.model.known import Rows
 from flockcast.forecasting.model.mixture import Mixture
 from flockcast.forecasting.model.scale import Scale, recent_mean
 from flockcast.forecasting.pooling.membership import Membership
+from flockcast.forecasting.pooling.outside import Outside
 
 _LEAST_NOISE = 0.02  # added to a member's variance, so that no smooth series rules its pool
 _ROUNDS = 3  # of fitting members' sizes and the pool's path to each other
@@ -56,15 +57,20 @@ class Pool:
     size: np.ndarray  # (n, 1): each member's relative sales when its pool's path is 1
     sold: np.ndarray
     expected: np.ndarray
+    lent: np.ndarray  # (K, 1): whether a pool has members outside the panel
 
     @classmethod
-    def of(cls, membership: Membership, members: Members) -> "Pool":
+    def of(cls, membership: Membership, members: Members, outside: Outside | None = None) -> "Pool":
         sold, own = membership.total(members.sold), members.sold.sum(axis=1, keepdims=True)
         size = own / (members.exposed.sum(axis=1, keepdims=True) + 1e-20)
+        others = np.zeros_like(sold[:, :1]) if outside is None else outside.expected
+        sold = sold if outside is None else sold + outside.sold
         for _ in range(_ROUNDS):  # or a member that joined at a peak would pass for a large one
-            path = membership.mean(sold / (membership.total(size * members.exposed) + 1e-20))
+            expected = membership.total(size * members.exposed) + (others + 1e-20)
+            path = membership.mean(sold / expected)
             size = own / (np.einsum("nt,nt->n", members.exposed, path)[:, None] + 1e-20)
-        return cls(membership, members, size, sold, membership.total(size * members.exposed))
+        expected = membership.total(size * members.exposed) + others
+        return cls(membership, members, size, sold, expected, others.sum(axis=1, keepdims=True) > 0)
 
     @property
     def path(self) -> np.ndarray:
@@ -97,7 +103,7 @@ class Factor:
     def shared(self) -> np.ndarray:
         """As a column: whether each series has others in its pool."""
         membership, selling = self.pool.membership, self.pool.members.weight > 0
-        count = membership.total(selling.astype(np.float32))
+        count = membership.total(selling.astype(np.float32)) + self.pool.lent
         others = membership.mean(count) - selling * membership.own(np.ones_like(count))
         return (others > 1e-3) > self.unused
 
