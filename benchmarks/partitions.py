@@ -26,7 +26,7 @@ def partition(folder: Path, region: int) -> Path:
     if not path.exists():
         frame = fc.datasets.simulate(SERIES, PERIODS, seed=region).frame
         path.parent.mkdir(parents=True, exist_ok=True)
-        frame.drop(columns="stockout").to_parquet(path, index=False)
+        frame.drop(columns=["unique_id", "stockout"]).to_parquet(path, index=False)
     return path.parent
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from naive.demand import miss, periods_until, seasonal_groups, sold
 from pandas.testing import assert_frame_equal
 
 import flockcast as fc
@@ -31,11 +32,12 @@ def published(out="out"):
 
 
 @pytest.mark.filterwarnings("ignore::flockcast.errors.DataWarning")
-def test_each_partition_is_forecast_as_it_would_be_alone(cli, sales):
+def test_totals_are_those_of_a_partition_that_pools_with_no_other(cli, write, sales):
+    write(sales := sales[sales["store"] == 2])
     cli(f"{RUN} --quantiles 0.9 --totals store category --lead-time 2")
-    alone = fc.forecast(sales[sales["store"] == 2], 3, level=80, quantiles=0.9, totals="store")
+    alone = fc.forecast(sales, 3, level=80, quantiles=0.9, totals="store")
     rows, totals, columns = table("forecasts"), table("totals"), list(alone)[2:]
-    assert rows["unique_id"].nunique() == len(table("cumulative")) == 24
+    assert rows["unique_id"].nunique() == len(table("cumulative")) == 8
     np.testing.assert_allclose(rows.query("store == 2")[columns], alone[columns], rtol=1e-4)
     own = alone.totals.query("level == 'store'")[columns]
     np.testing.assert_allclose(totals.query("store == 2")[columns], own, rtol=0.03)
@@ -44,6 +46,35 @@ def test_each_partition_is_forecast_as_it_would_be_alone(cli, sales):
     by_category = totals.query("level == 'category'").set_index(["category", "ds"]).sort_index()
     summed = rows.groupby(["category", "ds"])["flockcast"].sum()
     np.testing.assert_allclose(by_category["flockcast"], summed, rtol=1e-5)
+
+
+def test_a_young_store_takes_its_products_seasons_from_the_others(cli, write):
+    """Alone, its ten months show nothing of the two that are forecast."""
+    _, means, _ = seasonal_groups(n=6, periods=50, groups=6)
+    dates = periods_until("2024-06-01", 50, "MS")
+    stores = [sold(means, dates, seed, store=seed) for seed in range(4)]
+    past = pd.concat([stores[0][stores[0]["ds"] >= dates[-12]], *stores[1:]])
+    write(past[past["ds"] < dates[-2]].rename(columns={"unique_id": "product"}))
+
+    def missed(methods):
+        cli(f"forecast data --split-by store --horizon 2 --id store product --methods {methods}")
+        young = table("forecasts").query("store == 0")[methods]
+        return miss(young.to_numpy().reshape(6, 2), means[:, -2:])
+
+    assert missed("flockcast") < 0.5 * missed("global_pool")
+
+
+def test_a_change_in_one_partition_refits_those_that_pool_with_it(cli, write, sales):
+    """One store has a single product, and one has sold nothing."""
+    sales = sales[(sales["store"] > 1) | (sales["product"] == sales["product"][0])]
+    write(sales := sales.assign(y=sales["y"] * (sales["store"] < 3)))
+    cli(RUN)
+    assert table("forecasts").groupby("store")["flockcast"].min().gt(0).tolist() == [1, 1, 0]
+    cli(RUN)
+    assert all(resumed())
+    write(sales.assign(y=sales["y"] + (sales.index == 0)))
+    cli(RUN)
+    assert not any(resumed())
 
 
 @pytest.mark.parametrize("late", [0, 6])
@@ -156,7 +187,10 @@ def test_bad_input_is_refused_before_anything_is_fitted(cli, write, sales):
 
 
 def test_a_cluster_that_loses_a_worker_writes_the_same_bytes(cli, start_cluster):
-    lines = {"ahead": f"{QUICK} --totals category", "back": QUICK.replace("forecast", "backtest")}
+    lines = {
+        "ahead": f"{QUICK} --totals category",
+        "back": f"{RUN.replace('forecast', 'backtest')} --windows 2 --methods flockcast",
+    }
     mark = Path("killed").absolute()
 
     def die_once_before_a_receipt():

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import flockcast as fc
-from flockcast.backtesting.schedule import Schedule
+from flockcast.backtesting.schedule import Schedule, known_in
 from flockcast.cli.jobs.done import Done, Options
 from flockcast.cli.jobs.forecasting import (
     ORDER_TO,
@@ -34,12 +35,14 @@ from flockcast.panel import Panel, write_table
 from flockcast.panel.calendar import show_time
 from flockcast.partitioned.checkpoints import Checkpoints, Piece
 from flockcast.partitioned.dataset import Partition, find_partitions, rows_of
+from flockcast.partitioned.pools import pool_sums
 from flockcast.partitioned.run import Finished, Job, run_partitions
 from flockcast.partitioned.scores import SplitScores
 from flockcast.partitioned.scoring import backtest_sums
 from flockcast.partitioned.survey import Layout, survey
 from flockcast.partitioned.totals import SplitForecast, forecast_sums
 from flockcast.runtime.atomic import together
+from flockcast.runtime.checks import listed
 from flockcast.runtime.cluster import connect
 from flockcast.runtime.locks import locked
 from flockcast.runtime.views import renderer
@@ -57,9 +60,10 @@ _PARTICULARS = re.compile(r"(such as|:) ['\d].*|[\d,.%-]+|s\b")  # with the plur
 
 
 class _Steps(NamedTuple):
-    """A command in three steps. Workers write the tables `parted`, and `gather` makes `whole`."""
+    """A command in four steps. Workers write the tables `parted`, and `gather` makes `whole`."""
 
     prepare: Callable[[Panel, Options, Partition, Terminal], None]
+    pooling: Job
     job: Job
     gather: Callable[[Panel, Options, Finished], Done]
     parted: tuple[str, ...]
@@ -92,7 +96,10 @@ def run_split(command: Command, given: Mapping[str, Any]) -> None:
         steps.prepare(sample, options, parts[0], terminal)
         terminal.facts([("Partitions", f"{len(parts):,}"), ("Span", layout.calendar.span)])
         with terminal.stage("Fitting"):
-            done = run_partitions(steps.job, parts, layout, options, kept, client)
+            pooled = "flockcast" in listed(options.get("methods", "flockcast"))
+            done = run_partitions(
+                steps.job, steps.pooling if pooled else None, parts, layout, options, kept, client
+            )
         with terminal.stage("Writing"), together():
             gathered, said = (
                 steps.gather(sample, options, done),
@@ -169,6 +176,18 @@ def _prepare_forecast(sample: Panel, options: Options, _: Partition, terminal: T
     ForecastOptions.of(sample, options["h"], options)
 
 
+def _forecast_pools(panel: Panel, options: Options, layout: Layout, _: Partition) -> Piece:
+    return _pools(panel, [slice(0, len(panel.calendar))], options, layout)
+
+
+def _pools(panel: Panel, spans: list[slice], options: Options, layout: Layout) -> Piece:
+    checked = ForecastOptions.of(panel, options["h"], {**options, "methods": None})
+    histories = (
+        known_in(panel, span)[0] for span in spans if not np.isnan(panel.values[:, span]).all()
+    )
+    return Piece({}, pool_sums(histories, checked, layout.spanning), [], len(panel))
+
+
 def _forecast(panel: Panel, options: Options, layout: Layout, part: Partition) -> Piece:
     asked = asked_tables(panel, options)
     levels = total_levels(panel, options.pop("totals"))
@@ -212,6 +231,10 @@ def _histories(panel: Panel, options: Options) -> list[slice]:
     return schedule.histories(len(panel.calendar))
 
 
+def _backtest_pools(panel: Panel, options: Options, layout: Layout, _: Partition) -> Piece:
+    return _pools(panel, _histories(panel, options), options, layout)
+
+
 def _backtest(panel: Panel, options: Options, layout: Layout, part: Partition) -> Piece:
     result, sums = backtest_sums(panel, _histories(panel, options), options)
     tables = {"series": series_table(layout.with_shared_keys(panel))}
@@ -238,6 +261,7 @@ def _backtest_scores(sample: Panel, options: Options, done: Finished) -> Done:
 _STEPS = {
     "forecast": _Steps(
         _prepare_forecast,
+        _forecast_pools,
         _forecast,
         _forecast_totals,
         (
@@ -254,6 +278,7 @@ _STEPS = {
     ),
     "backtest": _Steps(
         _prepare_backtest,
+        _backtest_pools,
         _backtest,
         _backtest_scores,
         ("forecasts", "series", "scores_by_series", "scores_by_partition"),

@@ -40,6 +40,11 @@ class Sums:
         """Every array, without its spare rows."""
         return {name: self[name] for name in self.arrays}
 
+    def take(self, labels: Sequence[str]) -> dict[str, np.ndarray]:
+        """Every array's rows for `labels`."""
+        rows = [self.rows[label] for label in labels]
+        return {name: array[rows] for name, array in self.arrays.items()}
+
     def add(self, other: "Sums") -> None:
         """Add `other` in place."""
         rows = [self.rows.setdefault(label, len(self.rows)) for label in other.rows]
@@ -65,13 +70,13 @@ def level_sums(
     """The sums of each level by its place, from `arrays` whose rows run level after level."""
     sums, start = {}, 0
     for place, keys in enumerate(levels):
-        labels = _total_labels(panel, keys)
+        labels = total_labels(panel, keys)
         rows, start = slice(start, start + len(labels)), start + len(labels)
         sums[f"level {place}"] = Sums.of(labels, {name: a[rows] for name, a in arrays.items()})
     return sums
 
 
-def _total_labels(panel: Panel, keys: Level) -> list[str]:
+def total_labels(panel: Panel, keys: Level) -> list[str]:
     """A label for each total of a level, which is the same in every partition that has a part."""
     named = tables.first_keys(panel, keys, level_codes(panel, keys)).astype(object)
     values = named.where(named.notna(), None).to_numpy().tolist()

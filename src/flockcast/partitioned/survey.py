@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError, option
+from flockcast.forecasting import Level
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.calendar import show_time
 from flockcast.panel.covariates import Covariates, TextColumn
 from flockcast.partitioned.dataset import Partition, rows_of, spread
+from flockcast.partitioned.pools import spanning_levels
 from flockcast.reading import read
 from flockcast.runtime.types import Client
 from flockcast.runtime.wording import some
@@ -28,12 +30,14 @@ class _Outline(NamedTuple):
 class Layout:
     """What all the partitions share: the options of `read`, the calendar and the key columns.
 
-    `keys` has those columns with their types, and no rows.
+    `keys` has those columns with their types, and no rows. `spanning` holds the levels whose
+    pools have members in several partitions.
     """
 
     reading: Mapping[str, Any]
     calendar: Calendar
     keys: pd.DataFrame
+    spanning: Sequence[Level]
 
     def panel(self, part: Partition) -> Panel:
         """The partition's series, over the whole dataset's periods."""
@@ -82,7 +86,8 @@ def survey(
             ".",
         )
     calendar = calendar.window(0, calendar.dates.get_loc(last) + 1)
-    return Layout(reading, calendar, found.keys[keys].iloc[:0])
+    shared = found.keys[keys]
+    return Layout(reading, calendar, shared.iloc[:0], spanning_levels(shared, [*parts[0].keys]))
 
 
 def _outline(part: Partition, reading: Mapping[str, Any]) -> _Outline:
