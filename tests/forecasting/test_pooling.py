@@ -47,7 +47,7 @@ def test_global_pool_is_per_group_with_one_group(ahead):
 def test_random_groups_is_per_group_on_shuffled_labels():
     control = fc.forecast(PAST, 6, methods="random_groups", groups=LABELS)
     fitted = control.prediction.fitted
-    shuffled = fitted.groups.shuffled(fitted.history.y).labels
+    shuffled = fitted.groups.shuffled(fitting.Sales.of(fitted.history.y).order).labels
     assert np.array_equal(np.sort(shuffled), np.sort(LABELS))
     assert (shuffled == LABELS).mean() < 0.3
     direct = fc.forecast(PAST, 6, methods="per_group", groups=shuffled)
@@ -162,11 +162,12 @@ def test_one_more_series_hardly_moves_the_others(seed):
 
 def test_shares_mend_wrong_labels_and_dissolve_groups_of_noise():
     rng, clear = np.random.default_rng(0), seasonal_groups(noise=0.1)[0]
+    order = np.arange(len(Y))
     wrong = np.where(rng.random(len(Y)) < 0.2, rng.permutation(LABELS), LABELS)
-    shares = softened(wrong, np.log(clear).astype(np.float32))
+    shares = softened(wrong, np.log(clear).astype(np.float32), order)
     np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-5)
     assert (shares.argmax(axis=1) == LABELS).mean() > 0.95
-    assert softened(LABELS, rng.standard_normal(Y.shape, np.float32)).max(axis=1).mean() < 0.3
+    assert softened(LABELS, rng.standard_normal(Y.shape, np.float32), order)[:, -1].mean() > 0.6
 
 
 def test_whole_shares_pool_as_labels_do():

@@ -103,15 +103,15 @@ def fit_panel(
 
     with serial_blas:
         ensemble = Ensemble(history, design, stopped, launches, options.model)
-        found = Groups.of(groups, panel, ensemble.sales.z)
+        found = Groups.of(groups, panel, ensemble.sales)
         pooled = {name: found for name in POOLED[::-1] if name in options.names}
         if "flockcast" in pooled and found.shares is not None:
             shares = guided(found.shares, ensemble.sales.z, keys.values())
             pooled["flockcast"] = found._replace(shares=shares)
         if "random_groups" in pooled:
-            pooled["random_groups"] = found.shuffled(history.y)
+            pooled["random_groups"] = found.shuffled(ensemble.sales.order)
         if user_groups is not None:
-            pooled[USER_GROUPS] = Groups.of(user_groups, panel, ensemble.sales.z)
+            pooled[USER_GROUPS] = Groups.of(user_groups, panel, ensemble.sales)
         if pooled:
             structure(next(iter(pooled)))
         # A fault of the whole panel is plain in its total, and may not be in any one series.

@@ -173,6 +173,10 @@ def _fit_block(
     ordinary = errors * np.sqrt(np.minimum(variance[:, :1] / error_variance, 1))
     ordinary += spikes - one_offs - np.einsum("nt,nt->n", ordinary, weight)[:, None]
     grown = np.exp(np.minimum(ordinary / (1 + scale.offset), 10)) - 1
+    # By the level expected, so that the fits add up to the sales, however wrong they were near 0.
+    level = (z - errors) / (1 + scale.offset)
+    weight *= np.exp((level - level.max(axis=1, keepdims=True)).clip(-30))
+    weight /= weight.sum(axis=1, keepdims=True) + 1e-30
     smearing = 1 + np.einsum("nt,nt->n", grown, weight)[:, None]
     errors += spikes
     np.copyto(errors, np.nan, where=unjudged)

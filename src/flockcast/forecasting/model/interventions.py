@@ -214,7 +214,7 @@ def _search(
                 at, best, size = t, run * run / step[t], run / step[t]
         # What is left of a finding shrinks as it grows, and nothing jumps at the threshold.
         if at >= 0 and best > worst:
-            size *= 1 - (_SHIFT**2 * noise / best) ** 4
+            size *= 1 - float(_SHIFT**2 * noise / best) ** 4
             least = shortest if best > 4 * earlier else max(shortest, settled)
             for t in range(age):
                 if t <= at:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from flockcast.errors import InputError, option
+from flockcast.forecasting.model.fitting import Sales
 from flockcast.forecasting.pooling.membership import softened
-from flockcast.grouping import Grouping, canonical_order
+from flockcast.grouping import Grouping
 from flockcast.panel import Panel
 from flockcast.panel.lookup import key_codes, key_table
 from flockcast.runtime.checks import listed
@@ -63,11 +64,8 @@ class Groups(NamedTuple):
     shares: np.ndarray | None = None
 
     @classmethod
-    def of(cls, groups: Grouping | np.ndarray | None, panel: Panel, z: np.ndarray) -> "Groups":
-        """`groups` may be labels for the panel's first series. Those in no group share one.
-
-        `z` holds the history on the model's scale.
-        """
+    def of(cls, groups: Grouping | np.ndarray | None, panel: Panel, sales: Sales) -> "Groups":
+        """`groups` may be labels for the panel's first series. Those in no group share one."""
         n, ids = len(panel), panel.ids
         if not isinstance(groups, Grouping):
             given = np.zeros(0, np.int64) if groups is None else groups
@@ -83,12 +81,12 @@ class Groups(NamedTuple):
                 ".",
             )
         codes, names = pd.factorize(labels)
-        shares = softened(codes, z) if groups.settings.similarity.name == "correlation" else None
+        soft = groups.settings.similarity.name == "correlation"
+        shares = softened(codes, sales.z, sales.order) if soft else None
         return cls(codes, groups.exemplar_rows(ids), groups.lags_for(ids), names, shares)
 
-    def shuffled(self, values: np.ndarray) -> "Groups":
-        """The same groups among other series, as a control. Ids and row order play no part."""
-        order = canonical_order(values)
+    def shuffled(self, order: np.ndarray) -> "Groups":
+        """The same groups among other series, as a control. By `order`, ids play no part."""
         rows = np.random.default_rng(0).permutation(order)[order.argsort()]
         alone = np.full(len(rows), -1), np.zeros_like(self.lags)
         shares = None if self.shares is None else self.shares[rows]

@@ -9,8 +9,11 @@ from scipy import sparse
 
 from flockcast.forecasting.model.known import Rows
 from flockcast.forecasting.model.regression import summing
+from flockcast.runtime.blocks import joined, map_threads, row_blocks
 
 _EVIDENCE = 16  # independent changes that a series' history counts as, at most
+_BY_LUCK = 2.0  # twice what a squared correlation times its count of changes comes to by chance
+_SAMPLE = 2_000
 _SWEEPS = 10
 
 
@@ -54,8 +57,8 @@ class Membership:
         return Membership(shares[:, shares.any(axis=0)])
 
 
-def softened(labels: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Each series' shares of the groups, (n, K), by tempered EM from their `labels`.
+def softened(labels: np.ndarray, z: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Each series' shares of the groups and of none, by tempered EM from their `labels`.
 
     One more series can redraw hard groups. These hardly move, and groups of noise dissolve.
     """
@@ -64,17 +67,38 @@ def softened(labels: np.ndarray, z: np.ndarray) -> np.ndarray:
     count, x = known.sum(axis=1, keepdims=True), np.nan_to_num(changes, copy=False)
     x -= known * x.sum(axis=1, keepdims=True) / np.maximum(count, 1)
     x /= np.linalg.norm(x, axis=1, keepdims=True) + 1e-20
-    shares = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    evidence = np.minimum(count / 2, _EVIDENCE) / 2
+    sample = order[:_SAMPLE]
+    groups, first = np.unique(labels[sample], return_inverse=True)
+    shares = np.eye(len(groups), dtype=np.float32)[first]
+    own = x[sample], known[sample]
     for _ in range(_SWEEPS):
-        sums = shares.T @ x
-        # The squared correlation with each group's other members, over the series' own periods.
-        along = x @ sums.T - shares
-        squares = known @ np.square(sums).T - shares * (2 * along + shares)
-        fit = np.square(along.clip(0)) / (squares.clip(0) + 1e-3)
-        shares = (1 - fit.clip(max=0.98)) ** -evidence * np.sqrt(shares.sum(axis=0) + 1e-3)
-        shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+        sums, sizes = shares.T @ own[0], shares.sum(axis=0)
+        before, (shares, _) = shares, _shares(*own, shares, sums, sizes)
+    inside = np.zeros((len(x), len(groups)), np.float32)
+    inside[sample] = before
+
+    def block(rows: slice) -> tuple[np.ndarray]:
+        shares, evidence = _shares(x[rows], known[rows], inside[rows], sums, sizes)
+        # A series that is like no group would only dilute them, so the last pool takes those.
+        rest = 1 / (1 + np.square(evidence / _BY_LUCK))
+        return (np.hstack([shares * (1 - rest), rest]),)
+
+    return joined(map_threads(block, row_blocks(x.shape)))[0]
+
+
+def _shares(
+    x: np.ndarray, known: np.ndarray, inside: np.ndarray, sums: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By the correlation with each group's `sums`, less the share of the series `inside` them.
+
+    With them comes the mean squared correlation, times the count of changes.
+    """
+    count, along = known.sum(axis=1, keepdims=True), x @ sums.T - inside
+    squares = known @ np.square(sums).T - inside * (2 * along + inside)
+    fit = np.minimum(np.square(np.maximum(along, 0)) / (np.maximum(squares, 0) + 1e-3), 0.98)
+    shares = np.exp(np.log(1 - fit) * np.minimum(count / 2, _EVIDENCE) / -2) * np.sqrt(sizes + 1e-3)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares, np.einsum("nk,nk->n", shares, fit)[:, None] * count
 
 
 def guided(shares: np.ndarray, z: np.ndarray, keys: Iterable[np.ndarray]) -> np.ndarray:
