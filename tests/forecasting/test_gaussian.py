@@ -149,7 +149,7 @@ def test_learning_raises_the_likelihood(model):
         return mixture.likelihoods(backwards, known).sum(axis=0).max()
 
     initial = Mixture.initial(model.cov)
-    learned = initial.improved(backwards, known)
+    learned, _ = initial.improved(backwards, known, initial.posterior(backwards, known))
     assert best(learned) > best(initial)
     assert_allclose(learned.posterior(backwards, known).sum(axis=1), 1, rtol=1e-5)
 

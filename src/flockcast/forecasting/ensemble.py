@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from flockcast.forecasting.pooling.membership import Membership
 from flockcast.forecasting.pooling.outside import Outside
 from flockcast.forecasting.simple.regressor import Estimator, regressed_level
 from flockcast.forecasting.structure import Estimates, Structure
+from flockcast.runtime.blocks import joined, map_threads, row_blocks
 
 Levels = Mapping[str, np.ndarray]  # each series' pool, by the level's name
 
@@ -271,18 +272,23 @@ class Ensemble:
 
 def _with_factors(structure: Structure, factors: list[Factor], loadings: np.ndarray) -> Structure:
     """With what the pools are forecast to do, and to get wrong, at each series' loadings."""
-    parts, (events, variance) = structure.parts.copy(), structure.events
-    sources = []
-    for factor, loading in zip(factors, loadings, strict=False):
-        mean, loading = factor.pool.membership.mean, loading * factor.shared
-        parts += loading[..., None] * factor.parts()
-        events = events + loading * mean(factor.fit.events)
-        variance = variance + np.square(loading) * mean(factor.fit.event_variance)
-        sources.append(
-            (Source._make(mean(np.nan_to_num(a)) for a in Source.of(factor.fit)), loading)
-        )
+    fitted = [Source._make(map(np.nan_to_num, Source.of(factor.fit))) for factor in factors]
+
+    def block(rows: slice) -> tuple[np.ndarray, ...]:
+        parts, (events, variance) = structure.parts[rows], (a[rows] for a in structure.events)
+        sources = []
+        for factor, source, loading in zip(factors, fitted, loadings[:, rows], strict=False):
+            mean = partial(factor.pool.membership.mean, rows=rows)
+            loading = loading * factor.shared[rows]
+            parts = parts + loading[..., None] * factor.parts(rows)
+            events = events + loading * mean(factor.fit.events)
+            variance = variance + np.square(loading) * mean(factor.fit.event_variance)
+            sources.append((Source._make(map(mean, source)), loading))
+        return parts, events, variance, *Source.summed(sources)
+
+    parts, events, variance, *common = joined(map_threads(block, row_blocks(structure.z.shape)))
     return replace(
-        structure, parts=parts, events=Estimates(events, variance), common=Source.summed(sources)
+        structure, parts=parts, events=Estimates(events, variance), common=Source(*common)
     )
 
 

@@ -2,20 +2,18 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
 from flockcast.forecasting import Prediction
-from flockcast.forecasting.distribution.errors import Errors
 from flockcast.forecasting.distribution.shape import Shape
 
 
 def joint_sums(made: Prediction, method: str, total: sparse.sparray) -> dict[str, np.ndarray]:
     """One partition's part in the distribution of the totals that the matrix `total` makes."""
-    joint, replayed = made.joint(method), _on_shared_origins(made, method).replayed
+    joint, replayed = made.joint(method), _on_shared_origins(made, method)
     sd = joint.sd.astype(np.float32)
     steps = [(total * sd[:, k]).tocsr() @ replayed[:, k] for k in range(sd.shape[1])]
     return {
@@ -39,8 +37,8 @@ def summed_quantiles(
     return values if periods is None else values[:, 0]
 
 
-def _on_shared_origins(made: Prediction, method: str) -> Errors:
-    """The errors with a column for every period, so that all partitions replay the same ones.
+def _on_shared_origins(made: Prediction, method: str) -> np.ndarray:
+    """The errors replayed with a column for every period, so that all partitions use the same ones.
 
     A fit keeps only the periods in which it has an error. Each of the others borrows one of those
     at random, so the series still move together, but not with the other partitions.
@@ -53,4 +51,4 @@ def _on_shared_origins(made: Prediction, method: str) -> Errors:
     rng = np.random.default_rng(zlib.crc32(str(fitted.panel.ids[0]).encode()))
     columns = rng.integers(held, size=len(seen))
     columns[seen] = np.arange(held - seen.sum(), held)
-    return replace(errors, surprises=np.ascontiguousarray(errors.surprises[..., columns]))
+    return errors.replay(np.ascontiguousarray(errors.surprises[..., columns]))

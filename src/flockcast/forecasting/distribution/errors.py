@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from flockcast.forecasting.distribution.shape import Shape
 from flockcast.forecasting.model.fitting import Fit
+from flockcast.forecasting.model.known import Rows
 from flockcast.forecasting.model.scale import MEMORY, Scale, recency, recent_mean
 from flockcast.grouping import canonical_order
 from flockcast.runtime import memory
+from flockcast.runtime.blocks import joined, map_threads, row_blocks
 from flockcast.runtime.jit import kernel
 
 _KEPT = 2 * MEMORY  # periods of errors
@@ -22,8 +24,9 @@ _DAMPING = 0.3  # where surprises fade, real errors grow more slowly than the mo
 _COMMON_CAP = 4.5  # times the median size of the panel's mean surprise: three deviations
 _LEARNED = 10  # about how many variances a series has a say in
 _BASE = 0.05  # of the mean: a forecast of nothing may still be wrong
+_FAR_OUT = 100  # times its variance, beyond which one squared error says little of the next
 _ORIGINS = 52  # from which the errors are replayed
-_SHAPE_SERIES = 2_000
+_SHAPE_CELLS = 2**18  # of errors, from which their shape is learned
 RECENT = 13  # periods of one-step forecasts that a review looks at
 
 
@@ -62,6 +65,9 @@ class Source(NamedTuple):
         response = sum(size * each.response for size, (each, _) in pairs) / sum(sizes)
         return cls(np.asarray(errors), np.abs(past), np.abs(ahead), np.asarray(response))
 
+    def take(self, rows: Rows) -> "Source":
+        return Source._make(each[rows] for each in self)
+
     def scaled(self, factor: np.ndarray) -> "Source":
         return Source(self.errors * factor, self.past * factor, self.ahead * factor, self.response)
 
@@ -78,6 +84,61 @@ def _variance_function(scale: Scale, mean: np.ndarray) -> np.ndarray:
     return (mean + _BASE) * (mean + scale.offset) / (1 + scale.offset)
 
 
+class _Past(NamedTuple):
+    """Some series' relative sales beside their one-step forecasts, each (n, T).
+
+    `misses` are the squared errors over the variance function `spread`. `usual` is their variance
+    with no covariate's effect: the model's, times the series' own `size`.
+    """
+
+    known: np.ndarray
+    expected: np.ndarray  # on the model's scale
+    actual: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    misses: np.ndarray
+    usual: np.ndarray
+    size: np.ndarray
+
+    @classmethod
+    def of(
+        cls, scale: Scale, z: np.ndarray, smearing: np.ndarray, sources: list[Source]
+    ) -> "_Past":
+        known, expected = ~np.isnan(sources[0].errors), z - sum(each.errors for each in sources)
+        actual, mean = scale.inverse(z), scale.inverse(expected, smearing)
+        spread = _variance_function(scale, mean)
+        misses = np.where(known, np.square(actual - mean) / spread, 0)
+        usual = reduce(np.add, (np.square(each.past) for each in sources))
+        size = _size(misses / usual, known)
+        return cls(known, expected, actual, mean, spread, misses, usual * size, size)
+
+    def _relative(self, values: np.ndarray) -> np.ndarray:
+        return np.minimum(values / self.usual, _FAR_OUT) * self.known
+
+    def slope(self, squares: np.ndarray) -> tuple[float, float]:
+        """The two sums of a regression of the misses on the `squares` of covariates' effects."""
+        lifted = self._relative(squares)
+        lifted -= recent_mean(lifted, self.known) * self.known
+        return (lifted * self._relative(self.misses)).sum(), np.square(lifted).sum()
+
+    def deviations(self, promoted: float, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each forecast's; and each series' factor for the model's variance of future ones."""
+        variance, calm = self.usual, np.ones_like(self.size)
+        if promoted:
+            calm = 1 / (1 + promoted * recent_mean(self._relative(squares), self.known))
+            variance = (variance + promoted * squares) * calm
+        size = _size(self.misses / variance, self.known)
+        # The errors chose the variances, so they flatter them: Akaike's final prediction error.
+        flattery = 1 + _LEARNED / (self.known.sum(axis=1, keepdims=True) + 2 * _LEARNED)
+        return np.sqrt(variance * size * self.spread), self.size * calm * size * flattery
+
+
+def _size(ratios: np.ndarray, known: np.ndarray) -> np.ndarray:
+    weight = recency(known.shape[1]) ** _HASTE
+    total = np.minimum(ratios, _FAR_OUT) @ weight
+    return ((total + _PRIOR_ERRORS) / (known @ weight + _PRIOR_ERRORS))[:, None]
+
+
 @dataclass(frozen=True, eq=False)
 class Errors:
     """The errors of relative sales.
@@ -92,9 +153,8 @@ class Errors:
     promoted: float
     shape: Shape
     recent: OneStep
-    surprises: np.ndarray  # (sources, n, T): standardized one-step errors, with no gaps
-    responses: np.ndarray  # (sources, n, h)
-    shares: np.ndarray  # (sources, n): each source's share of a one-step error's variance
+    sources: Sequence[Source]
+    order: np.ndarray
 
     @classmethod
     def of(
@@ -107,54 +167,47 @@ class Errors:
         own: Source,
         common: Source | None,
     ) -> "Errors":
-        sources = [own] if common is None else [own, common]
-        known, weight = ~np.isnan(own.errors), recency(z.shape[1]) ** _HASTE
-        total = sum(each.errors for each in sources)
-        actual, mean = scale.inverse(z), scale.inverse(z - total, smearing)
-        usual = np.sum([np.square(each.past) for each in sources], axis=0)
-        spread, squares = _variance_function(scale, mean), np.square(effect)
-        misses = np.where(known, np.square(actual - mean) / spread, 0)
+        sources, blocks = [own] if common is None else [own, common], row_blocks(z.shape)
+        order, squares = canonical_order(z), np.broadcast_to(np.square(effect), z.shape)
 
-        def sizes(variance: np.ndarray) -> np.ndarray:
-            # One error that is far out says little of the next.
-            total = np.minimum(misses / variance, 100) @ weight
-            return ((total + _PRIOR_ERRORS) / (known @ weight + _PRIOR_ERRORS))[:, None]
+        def past(rows: Rows) -> _Past:
+            return _Past.of(
+                scale.take(rows), z[rows], smearing[rows], [s.take(rows) for s in sources]
+            )
 
-        usual = usual * sizes(usual)
-        lifted = np.where(known, squares, 0) / usual
-        lifted = np.minimum(lifted, 100) - recent_mean(np.minimum(lifted, 100), known) * known
-        promoted = max(
-            float((lifted * np.minimum(misses / usual, 100)).sum() / (np.square(lifted).sum() + 1)),
-            0,
-        )
-        calm = 1 / (1 + promoted * recent_mean(np.minimum(squares / usual, 100), known))
-        variance = (usual + promoted * squares) * calm
-        size = sizes(variance)
-        sd = np.sqrt(variance * size * spread)
-        factor = usual[:, -1:] / sum(np.square(each.past[:, -1:]) for each in sources) * calm * size
+        promoted = 0.0
+        if np.ndim(effect):
+            slopes = map_threads(lambda rows: past(rows).slope(squares[rows]), blocks)
+            along, size = np.sum([*slopes], axis=0)
+            promoted = max(float(along / (size + 1)), 0)
 
-        order = canonical_order(z)
-        sample = order[:_SHAPE_SERIES]
-        shape = Shape.of(*(each[sample][known[sample]] for each in (actual, mean, sd)))
-        ahead = np.sum([np.square(each.ahead) for each in sources], axis=0)
-        # A level shift was found with hindsight, which a review must not have.
-        before_shifts = (z - total)[:, -RECENT:] - shifts[:, -RECENT:] + shifts[:, :1]
-        fading = (1 - np.max([each.response[:, -1:] for each in sources], axis=0)).clip(0, 1)
-        # The errors chose the variances, so they flatter them: Akaike's final prediction error.
-        factor *= 1 + _LEARNED / (known.sum(axis=1, keepdims=True) + 2 * _LEARNED)
-        shares = np.array([np.square(each.ahead[:, 0]) for each in sources])
-        return cls(
-            scale,
-            factor * ahead * (ahead[:, :1] / ahead) ** (_DAMPING * fading),
-            promoted,
-            shape,
-            OneStep(
-                scale.inverse(before_shifts, smearing), np.where(known, sd, np.nan)[:, -RECENT:]
-            ),
-            _surprises(sources, known, order),
-            np.array([each.response for each in sources], np.float32),
-            shares / shares.sum(axis=0),
-        )
+        def block(rows: slice) -> tuple[np.ndarray, ...]:
+            made, taken = past(rows), [each.take(rows) for each in sources]
+            sd, factor = made.deviations(promoted, squares[rows])
+            ahead = np.sum([np.square(each.ahead) for each in taken], axis=0)
+            fading = (1 - np.max([each.response[:, -1:] for each in taken], axis=0)).clip(0, 1)
+            # A level shift was found with hindsight, which a review must not have.
+            before = made.expected[:, -RECENT:] - shifts[rows, -RECENT:] + shifts[rows, :1]
+            return (
+                factor * ahead * (ahead[:, :1] / ahead) ** (_DAMPING * fading),
+                scale.take(rows).inverse(before, smearing[rows]),
+                np.where(made.known, sd, np.nan)[:, -RECENT:],
+            )
+
+        ahead, *recent = joined(map_threads(block, blocks))
+        seen = past(sample := order[: max(_SHAPE_CELLS // z.shape[1], 1)])
+        sd = seen.deviations(promoted, squares[sample])[0]
+        shape = Shape.of(*(each[seen.known] for each in (seen.actual, seen.mean, sd)))
+        return cls(scale, ahead, promoted, shape, OneStep(*recent), sources, order)
+
+    @cached_property
+    def surprises(self) -> np.ndarray:
+        """Standardized one-step errors with no gaps, (sources, n, T)."""
+        return _surprises(self.sources, ~np.isnan(self.sources[0].errors), self.order)
+
+    @cached_property
+    def responses(self) -> np.ndarray:
+        return np.array([each.response for each in self.sources], np.float32)
 
     def variance(self, mean: np.ndarray, effect: np.ndarray | float) -> np.ndarray:
         """Of relative sales with this `mean`, of which `effect` is due to covariates."""
@@ -168,24 +221,29 @@ class Errors:
 
         Their products are the correlations between any series and steps.
         """
-        (_, n, h), length = self.responses.shape, self.surprises.shape[2]
+        return self.replay(self.surprises)
+
+    def replay(self, surprises: np.ndarray) -> np.ndarray:
+        """As `replayed`, from other `surprises`."""
+        (_, n, h), length = self.responses.shape, surprises.shape[2]
         count = min(_ORIGINS, length)
         memory.require(4 * n * h * count, "The totals' intervals", "Shorten the horizon.")
         stride = max(1, min(h // 8, (length - h) // count))  # so that they are not all one spell
         starts = (length - h - stride * np.arange(count)) % length
         replayed = np.zeros((n, h, count), np.float32)
-        _replay(self.surprises, self.responses, (starts + np.arange(h)[:, None]) % length, replayed)
+        _replay(surprises, self.responses, (starts + np.arange(h)[:, None]) % length, replayed)
         return replayed
 
     def summed_variance(self, sd: np.ndarray) -> np.ndarray:
         """The variance of each series' sum over steps with these `sd`, as the model has it."""
-        response = np.sqrt(np.einsum("sn,snh->nh", self.shares, np.square(self.responses)))
+        shares = np.array([np.square(each.ahead[:, :1]) for each in self.sources])
+        response = np.sqrt((shares * np.square(self.responses)).sum(axis=0) / shares.sum(axis=0))
         loads, h = sd / np.sqrt(np.square(response).cumsum(axis=1)), sd.shape[1]
         left = [(loads[:, j:] * response[:, : h - j]).sum(axis=1) for j in range(h)]
         return np.square(left).sum(axis=0)
 
 
-def _surprises(sources: list[Source], known: np.ndarray, order: np.ndarray) -> np.ndarray:
+def _surprises(sources: Sequence[Source], known: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Errors over their joint deviation. An unknown one is the panel's, plus seeded noise."""
     deviation = np.sqrt(sum(np.square(each.past) for each in sources))
     surprises = np.array([(each.errors / deviation).clip(-6, 6) for each in sources], np.float32)

@@ -24,7 +24,12 @@ class Cleaned(NamedTuple):
 
 
 def cleaned_by_class(
-    mixture: Mixture, z: np.ndarray, known: Known, floor: np.ndarray, limits: Limits
+    mixture: Mixture,
+    shares: np.ndarray,
+    z: np.ndarray,
+    known: Known,
+    floor: np.ndarray,
+    limits: Limits,
 ) -> Cleaned:
     """See `clean` for the arguments.
 
@@ -34,7 +39,6 @@ def cleaned_by_class(
     def once(z: np.ndarray, trusted: Known, floor: np.ndarray, shares: np.ndarray) -> list:
         return mixture.mean(shares, partial(clean, z, trusted, floor, limits))
 
-    shares = mixture.posterior(z, known)
     filled, spikes, shifts = once(z, known, floor, shares)
     faults = spikes + shifts
     moved = filled - faults

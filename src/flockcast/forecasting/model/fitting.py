@@ -90,7 +90,7 @@ def fit_series(
             products, count = _products(sample, start.typical, sales, regressors)
             coefficients.mean[sample] = regress(products, count, ()).mean
         z, _, known = _departures(sample, sales, regressors, coefficients)
-        mixture = mixture.improved(z, known)
+        mixture, shares = mixture.improved(z, known, mixture.weighed(z, known)[1])
     if regressors:
         products, count = joined(map_blocks(_products, blocks, mixture.typical, sales, regressors))
         coefficients = regress(products, count, levels)
@@ -98,8 +98,8 @@ def fit_series(
         z, _, known = _departures(sample, sales, regressors, coefficients)
         floor = sales.scale.take(sample).noise_floor
         for _ in range(ROUNDS):
-            z, _, shifts, _ = cleaned_by_class(mixture, z, known, floor, limits)
-            mixture = mixture.improved(z, known)
+            z, _, shifts, shares = cleaned_by_class(mixture, shares, z, known, floor, limits)
+            mixture, shares = mixture.improved(z, known, shares)
             if is_large(shifts, z).mean() <= 0.5:  # or most classes were learned from faults
                 break
     shared = mixture, limits, sales, regressors, coefficients, calendar
@@ -138,7 +138,9 @@ def _fit_block(
 ) -> tuple[np.ndarray, ...]:
     cov, scale = mixture.covariances, sales.scale.take(block)
     raw, latest, known = _departures(block, sales, regressors, coefficients)
-    cleaned = cleaned_by_class(mixture, raw, known, scale.noise_floor, limits)
+    cleaned = cleaned_by_class(
+        mixture, mixture.posterior(raw, known), raw, known, scale.noise_floor, limits
+    )
     z, spikes, shifts, shares = cleaned
     # Before its launch a series is taken as flat, so that its first errors are honest ones.
     unjudged = np.arange(z.shape[1]) >= known.age[:, None] - 1

@@ -12,7 +12,7 @@ from flockcast.forecasting.model.covariance import Covariances
 from flockcast.forecasting.model.gaussian import Gaussian, noise_variance
 from flockcast.forecasting.model.known import Known
 from flockcast.forecasting.model.triangular import Stack
-from flockcast.runtime.blocks import map_threads, row_blocks
+from flockcast.runtime.blocks import map_threads
 from flockcast.runtime.jit import kernel
 
 # Where each class starts: the logs by which its level's and its calendar's variances are raised.
@@ -31,7 +31,6 @@ _PRIOR_SERIES = 5  # before the evidence, classes are as likely as if this many 
 _MOST_SERIES = 30  # series move together, so a class never has the evidence of more than this
 _PROBES = 6  # random vectors from which the Fisher information is estimated
 _NEGLIGIBLE = 0.04  # a class's weight
-_BATCH = 2**19  # cells of the classes that are worked on together
 
 
 def _scattered(count: int, size: int) -> np.ndarray:
@@ -48,8 +47,10 @@ def _placed(cov: Covariances, raised: np.ndarray) -> np.ndarray:
 def _in_batches(
     work: Callable[..., list[Gaussian]], items: np.ndarray, cov: Covariances, *shared: object
 ) -> Iterable[Gaussian]:
-    """Classes are worked on together where they are small, and on threads where they are large."""
-    batches = [items[rows] for rows in row_blocks((len(items), cov.past[0].size), _BATCH)]
+    """Classes are worked on together, which reads the covariances once; large ones in two lots."""
+    batches = [
+        lot for lot in np.array_split(items, 1 + (cov.periods.past > _LONG_HISTORY)) if len(lot)
+    ]
     return chain.from_iterable(map_threads(work, batches, cov, *shared))
 
 
@@ -107,9 +108,7 @@ class Mixture:
 
     def posterior(self, z: np.ndarray, known: Known) -> np.ndarray:
         """Each series' weights, (n, classes). Negligible ones fade to 0, which saves their work."""
-        shares = _normalized(self._evidence(z, known) * self.weights)
-        least = np.minimum(_NEGLIGIBLE, shares.max(axis=1, keepdims=True) / 2)
-        return _normalized(np.maximum(shares - least, 0)).astype(np.float32)
+        return _faded(self._evidence(z, known) * self.weights)
 
     def mean(
         self, shares: np.ndarray, work: Callable[[Gaussian, np.ndarray], Sequence[np.ndarray]]
@@ -135,16 +134,18 @@ class Mixture:
         for _ in range(count):
             taken = weights * (1 / (evidence @ weights) @ evidence)
             weights = (taken + prior) / (len(z) + _PRIOR_SERIES) + _RARE
-        return Mixture(self.classes, weights, self.starts), _normalized(evidence * weights)
+        return Mixture(self.classes, weights, self.starts), _faded(evidence * weights)
 
-    def improved(self, z: np.ndarray, known: Known) -> "Mixture":
-        """After one step of Fisher scoring on the sample `z`. Converging would fit its noise."""
-        shares = self.weighed(z, known)[1] * (known.size[:, None] > 1)
+    def improved(
+        self, z: np.ndarray, known: Known, shares: np.ndarray
+    ) -> tuple["Mixture", np.ndarray]:
+        """`weighed` after one step of Fisher scoring. Converging would fit the sample's noise."""
+        shares = shares * (known.size[:, None] > 1)
         used, classes = np.flatnonzero(shares.sum(axis=0) > _NEGLIGIBLE), [*self.classes]
         stepped = _in_batches(_stepped, used, self.covariances, self, z, known, shares)
         for k, gaussian in zip(used, stepped, strict=True):
             classes[k] = gaussian
-        return Mixture(classes, self.weights, self.starts).weighed(z, known)[0]
+        return Mixture(classes, self.weights, self.starts).weighed(z, known)
 
     @cached_property
     def typical(self) -> Gaussian:
@@ -153,6 +154,12 @@ class Mixture:
         return Gaussian.each(
             (self.weights @ logs if np.ptp(self.weights) else cov.prior)[None], cov
         )[0]
+
+
+def _faded(odds: np.ndarray) -> np.ndarray:
+    shares = _normalized(odds)
+    least = np.minimum(_NEGLIGIBLE, shares.max(axis=1, keepdims=True) / 2)
+    return _normalized(np.maximum(shares - least, 0)).astype(np.float32)
 
 
 def _normalized(weights: np.ndarray) -> np.ndarray:
@@ -203,7 +210,7 @@ def score(
         own = known.take(rows := (share > 1e-3).nonzero()[0])
         white = gaussian.whiten(z[rows], own.age)
         seen = white * np.sqrt(share[rows, None] / gaussian.noise(white, own)) @ roots[k]
-        np.matmul(np.vstack([seen, expected[k]]).T, np.vstack([seen, -expected[k]]), excess[k])
+        np.subtract(seen.T @ seen, expected[k].T @ expected[k], excess[k])
     gradient = 0.5 * variances * (excess.reshape(len(roots), -1) @ past.reshape(count, -1).T)
 
     probes = np.random.default_rng(0).standard_normal((_PROBES, length), np.float32)

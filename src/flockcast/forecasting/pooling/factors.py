@@ -1,7 +1,7 @@
 """Each pool's common factor: its members' weighted total, forecast as a series of its own."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from flockcast.forecasting.model.mixture import Mixture
 from flockcast.forecasting.model.scale import Scale, recent_mean
 from flockcast.forecasting.pooling.membership import Membership
 from flockcast.forecasting.pooling.outside import Outside
+from flockcast.runtime.blocks import joined, map_threads, row_blocks
 
 _LEAST_NOISE = 0.02  # added to a member's variance, so that no smooth series rules its pool
 _ROUNDS = 3  # of fitting members' sizes and the pool's path to each other
@@ -36,16 +37,22 @@ class Members:
 
         A `dead` series leaves its pools at its last sale, since its end says nothing of the others.
         """
-        known, scale = ~np.isnan(sales.z), sales.scale
-        ratio = np.nan_to_num(scale.inverse(sales.z), copy=False)
-        sold = sales.z[dead] > scale.take(dead).forward(np.zeros((1, 1), np.float32)) + 1e-4
-        known[dead] &= np.logical_or.accumulate(sold[:, ::-1], axis=1)[:, ::-1]
-        factor = np.float32(1) if effect is None else np.maximum(scale.inverse(effect), 1e-3)
-        pairs = known[:, 1:] & known[:, :-1]
-        jumps = (np.square(np.diff(ratio / factor)) * pairs).sum(axis=1, keepdims=True)
-        noise = (jumps / 2 + 1) / (pairs.sum(axis=1, keepdims=True) + 1)
-        weight = ((scale.unit > 0) / (noise + _LEAST_NOISE)).astype(np.float32)
-        return cls(ratio * weight, known * factor * weight, weight, scale)
+
+        def block(rows: slice) -> tuple[np.ndarray, ...]:
+            z, scale, ended = sales.z[rows], sales.scale.take(rows), dead[rows]
+            known = ~np.isnan(z)
+            ratio = np.where(known, scale.inverse(z), 0)
+            sold = z[ended] > scale.take(ended).forward(np.zeros((1, 1), np.float32)) + 1e-4
+            known[ended] &= np.logical_or.accumulate(sold[:, ::-1], axis=1)[:, ::-1]
+            factor = np.float32(1) if effect is None else scale.inverse(effect[rows]).clip(1e-3)
+            pairs = known[:, 1:] & known[:, :-1]
+            jumps = (np.square(np.diff(ratio / factor)) * pairs).sum(axis=1, keepdims=True)
+            noise = (jumps / 2 + 1) / (pairs.sum(axis=1, keepdims=True) + 1)
+            weight = ((scale.unit > 0) / (noise + _LEAST_NOISE)).astype(np.float32)
+            return ratio * weight, known * factor * weight, weight
+
+        sold, exposed, weight = joined(map_threads(block, row_blocks(sales.z.shape)))
+        return cls(sold, exposed, weight, sales.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,9 +132,10 @@ class Factor:
         path = sold / (np.maximum(expected - members.exposed[rows] * in_expected[rows], 0) + slight)
         return members.scale.take(rows).forward(path) * self.shared[rows]
 
-    def parts(self) -> np.ndarray:
+    def parts(self, rows: Rows) -> np.ndarray:
         """The regressor's future, (n, labels, h), divided among the labels as the pool's is."""
-        mean, forward = self.pool.membership.mean, self.pool.members.scale.forward
+        mean = partial(self.pool.membership.mean, rows=rows)
+        forward = self.pool.members.scale.take(rows).forward
         level = forward(mean(self._path(self.fit.parts[:, 0]) / self._usual))
         parts = mean(self.fit.parts)
         parts[:, 0] = 0
@@ -135,7 +143,7 @@ class Factor:
         size = np.abs(parts) + 1e-9
         parts += size * (left / size.sum(axis=1))[:, None]
         parts[:, 0] += level
-        return parts * self.shared[..., None]
+        return parts * self.shared[rows, :, None]
 
     def reconciled(
         self, relative: np.ndarray, exposure: np.ndarray, noise: np.ndarray

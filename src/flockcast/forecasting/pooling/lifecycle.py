@@ -24,7 +24,7 @@ def revivals(ratio: np.ndarray, h: int) -> tuple[np.ndarray, np.ndarray]:
     sold, seen = np.zeros((2, length.bit_length() + 1, h))
     before, run = np.zeros(n), np.zeros(n, np.int64)
     _silences(ratio, sold, seen, before, run)
-    share = np.maximum.accumulate(sold / (seen + _PRIOR_SILENCES), axis=1)
+    share = np.maximum.accumulate(sold / (seen + _PRIOR_SILENCES), axis=1).clip(max=1)
     share *= share[:, -1:] >= _DEAD
     return before[:, None], share[np.log2(np.maximum(run, 1)).astype(int)]
 
