@@ -27,6 +27,7 @@ def assert_follows(made, means, rel=0.05):
         ("FR", "2022-07-15", 300, 0, 8, 0),
         ("GB", "2024-05-07", 400, np.nan, 8, 0),
         ("US", "2023-09-05", 450, 0, 3, 8),
+        ("GB", "2021-05-04", 300, 0, 8, 0),
     ],
 )
 def test_shops_that_close_on_holidays(country, last, periods, closed, count, steady):
@@ -247,4 +248,13 @@ def test_an_empty_list_of_closures_or_launches_changes_nothing(stores, name, col
     past, _ = split(stores[0], 60)
     assert fc.forecast(past, 2, **{name: pd.DataFrame(columns=columns)}).equals(
         fc.forecast(past, 2)
+    )
+
+
+def test_one_large_comeback_does_not_revive_the_dead():
+    means = np.full((40, 200), 30.0)
+    means[0, :5], means[0, 5:120] = 2, 0
+    means[1:4, 110:] = 0
+    assert (
+        table(forecast_of(sold(means, periods_until("2023-06-30", 200, "W-SAT")), 8))[1:4].max() < 4
     )

@@ -87,6 +87,7 @@ def test_a_return_is_named_and_takes_no_forecast_below_zero(freq, periods, ago, 
     ("freq", "periods", "last", "h", "share"),
     [
         ("MS", 60, "2021-05-31", 4, 0.4),
+        ("MS", 39, "2021-06-15", 6, 0.1),
         ("QS", 28, "2021-06-30", 2, 0.3),
         ("W-SAT", 230, "2021-05-15", 10, 0.25),
         ("MS", 72, "2021-05-31", 4, 2.5),
@@ -178,3 +179,10 @@ def test_a_bulk_order_over_two_weeks_is_no_new_level():
     means = assortment(np.ones(120), 1, 30)
     means[0, -6:-4] *= 15
     assert table(forecast_of(sales(means, "W-SUN"), 4)) == approx(means[:, -4:], rel=0.2)
+
+
+@pytest.mark.parametrize("last", ["2020-04-14", "2019-12-24", "2025-04-13"])
+def test_a_bulk_order_just_before_a_first_feast_is_not_followed(last):
+    means = assortment(np.ones(300), 1, 20, size=100)
+    means[0, -22] *= 100
+    assert table(forecast_of(sales(means, "D", last), 21)) == approx(means[:, -21:], rel=0.2)

@@ -45,9 +45,7 @@ def test_an_item_sold_in_one_month_of_the_year(freq, last, periods, count, stead
     [
         ("W-SAT", "2018-12-12", 100, 10, 40, 3),
         ("W-MON", "2025-08-20", 85, 12, 30, 5),
-        pytest.param(
-            "MS", "2022-11-20", 22, 10, 30, 4, marks=pytest.mark.xfail(reason="no event anchors it")
-        ),
+        ("MS", "2022-11-20", 22, 10, 30, 4),
         ("MS", "2022-12-15", 22, 10, 30, 4),
         ("D", "2019-12-14", 480, 10, 0, 3),
     ],

@@ -158,6 +158,8 @@ def silences(ratio, h, least_missed):
             return length * chance > least_missed and length >= 1.5 * 2**doublings
 
         if due(run) and not due(run - 1):
-            after = np.minimum(ratio[t + 1 : t + 1 + h] / life.mean(), 10 / chance)
+            after = ratio[t + 1 : t + 1 + h] / life.mean()
+            if len(back := after[np.logical_or.accumulate(after > 0)]):
+                after /= max(np.nanmean(back) / 2, 1)
             found += [(doublings, k, each) for k, each in enumerate(after) if not np.isnan(each)]
     return found

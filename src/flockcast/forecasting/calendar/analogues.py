@@ -24,7 +24,8 @@ class Analogues(NamedTuple):
         for label, term in terms:
             assert term.basis is not None
             unit = term.basis / (np.linalg.norm(term.basis, axis=1, keepdims=True) + 1e-20)
-            alike = np.pad(unit[past:] @ unit[past - 1 :: -1].T, ((0, 0), (1, _TIMES + 1)))
+            # The search starts at the first step, so that a period is no analogue of its neighbour.
+            alike = np.pad(unit[past:] @ unit[past::-1].T, ((0, 0), (0, _TIMES + 1)))
             best = (alike[:, 1:-1] > alike[:, :-2].clip(_ALIKE)) & (alike[:, 1:-1] >= alike[:, 2:])
             steps = np.flatnonzero(best.any(axis=1))
             at = np.argsort(~best[steps], axis=1, kind="stable")[:, :_TIMES]

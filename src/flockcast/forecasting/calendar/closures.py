@@ -17,6 +17,7 @@ from flockcast.runtime.blocks import row_blocks
 from flockcast.runtime.types import Tabular
 from flockcast.runtime.wording import count, some
 
+_MANY = 4  # holidays: more than Christmas and New Year, on which even others close
 _SPAN = ("start", "end")
 
 
@@ -34,6 +35,13 @@ def _kinds(periods: Periods, holidays: Holidays, pace: Pace | None) -> Iterator[
         yield slots(named)
 
 
+def _all_holidays(periods: Periods, holidays: Holidays) -> Iterator[sparse.csr_array]:
+    """One slot for them all, once many have been seen, so that it can speak for the others."""
+    on = np.array([periods.days_from(days) == 0 for days in holidays.shared.values()])
+    if len(on) and periods.span <= 1 and on[:, : periods.past].any(axis=1).sum() >= _MANY:
+        yield slots(np.where(on.any(axis=0), 0, -1))
+
+
 def seen_closed(y: np.ndarray, periods: Periods, holidays: Holidays) -> np.ndarray:
     """Where a series, or the whole panel, does not sell and that is too much for chance.
 
@@ -48,7 +56,8 @@ def seen_closed(y: np.ndarray, periods: Periods, holidays: Holidays) -> np.ndarr
     zero, sold = y == 0, np.abs(y) > 0
     if len(rows := np.flatnonzero(zero.any(axis=1) & sold.any(axis=1))):
         anywhere = sold.any(axis=0, keepdims=True)
-        closed |= (everywhere := _never_sold(zero.any(axis=0) & ~anywhere, anywhere, kinds))
+        whole = [*_all_holidays(periods, holidays), *kinds]
+        closed |= (everywhere := _never_sold(zero.any(axis=0) & ~anywhere, anywhere, whole))
         for own in (rows[block] for block in row_blocks((len(rows), len(periods)))):
             closed[own] |= _never_sold(zero[own] & ~everywhere[:, :past], sold[own], kinds)
             if pace:

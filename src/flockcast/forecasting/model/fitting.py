@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from flockcast.forecasting.model.cleaning import ROUNDS, cleaned_by_class, is_large, one_offs_of
-from flockcast.forecasting.model.covariance import Covariances
 from flockcast.forecasting.model.gaussian import Gaussian
-from flockcast.forecasting.model.interventions import OUTLIER, Limits
+from flockcast.forecasting.model.interventions import Limits
 from flockcast.forecasting.model.known import Known, Rows
 from flockcast.forecasting.model.mixture import Mixture
-from flockcast.forecasting.model.recurrence import add_recurring
+from flockcast.forecasting.model.recurrence import add_recurring, common_peaks, discount_events
 from flockcast.forecasting.model.regression import Coefficients, regress
 from flockcast.forecasting.model.scale import Scale, recency
 from flockcast.grouping import canonical_order
@@ -84,7 +83,7 @@ def fit_series(
     blocks, sample, mixture = row_blocks(sales.z.shape), sales.order[:_SAMPLE], start
     cov = start.covariances
     coefficients = Coefficients(*np.zeros((2, len(sales.z), len(regressors)), np.float32))
-    limits = Limits.of(cov, sales.shared)
+    limits, common = Limits.of(cov, sales.shared), np.full(cov.periods.past, sales.shared)
     if levels is not None:
         if regressors:
             products, count = _products(sample, start.typical, sales, regressors)
@@ -98,11 +97,12 @@ def fit_series(
         z, _, known = _departures(sample, sales, regressors, coefficients)
         floor = sales.scale.take(sample).noise_floor
         for _ in range(ROUNDS):
-            z, _, shifts, shares = cleaned_by_class(mixture, shares, z, known, floor, limits)
+            z, spikes, shifts, shares = cleaned_by_class(mixture, shares, z, known, floor, limits)
+            common |= common_peaks(spikes)
             mixture, shares = mixture.improved(z, known, shares)
             if is_large(shifts, z).mean() <= 0.5:  # or most classes were learned from faults
                 break
-    shared = mixture, limits, sales, regressors, coefficients, calendar
+    shared = mixture, limits, common, sales, regressors, coefficients, calendar
     fits = progress.track(map_blocks(_fit_block, blocks, *shared), "Forecasting", len(blocks))
     return Fit._make([*joined(fits), *coefficients]), mixture
 
@@ -131,6 +131,7 @@ def _fit_block(
     block: slice,
     mixture: Mixture,
     limits: Limits,
+    common: np.ndarray,
     sales: Sales,
     regressors: Sequence[Regressor],
     coefficients: Coefficients,
@@ -182,32 +183,9 @@ def _fit_block(
     smearing = 1 + np.einsum("nt,nt->n", grown, weight)[:, None]
     errors += spikes
     np.copyto(errors, np.nan, where=unjudged)
-    _discount_events(cov, parts, errors[:, ::-1], known.age)
+    discount_events(cov, parts, errors[:, ::-1], known.age)
     errors -= one_offs
-    add_recurring(parts, raw, cleaned, known, cov.analogues, limits)
+    repeated = add_recurring(parts, raw, cleaned, known, cov.analogues, limits, common)
+    errors[repeated] = one_offs[repeated] = 0
     past = [each[:, ::-1] for each in (errors, error_variance, one_offs, shifts, pattern)]
     return parts, variance, response, outputs[:, steps:], event_variance, smearing, *past
-
-
-def _discount_events(
-    cov: Covariances, parts: np.ndarray, errors: np.ndarray, age: np.ndarray
-) -> None:
-    """A peak at an event seen once may be a promotion, if the series has such peaks at other times.
-
-    It is lowered by the largest peak that a year of history failed to foresee, beyond the noise.
-    """
-    turn, back = cov.periods.turn, np.arange(errors.shape[1])[::-1]
-    events = np.flatnonzero([kind == "event" for kind in cov.labels.values()])
-    if not len(rows := np.flatnonzero((age > turn) & (age < 2 * turn))) or not len(events):
-        return
-    own = np.nan_to_num(errors[rows])
-    unforeseen = (own * (back < age[rows, None] - turn) * (cov.seen_again[::-1] == 0)).max(axis=1)
-    # For normal errors this is about their deviation, and a few peaks hardly move it.
-    noise = (
-        np.pi
-        / 2
-        * np.square(np.sqrt(np.abs(own)).sum(axis=1) / np.maximum((own != 0).sum(axis=1), 1))
-    )
-    excess = np.sqrt((np.square(unforeseen) - np.square(OUTLIER * noise)).clip(0))[:, None]
-    peak = parts[np.ix_(rows, events)].sum(axis=1).clip(0)
-    parts[np.ix_(rows, events)] *= 1 - (np.minimum(excess, peak) / (peak + 1e-9))[:, None]

@@ -38,11 +38,15 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, cov: Covariances, shared: bool = False) -> "Limits":
-        """A peak that a pool has `shared` counts as an event, unless it is the latest period."""
+        """A short peak that a pool has `shared` counts as an event, unless it is the latest."""
         span, turn, back = cov.periods.span, cov.periods.turn, np.arange(cov.periods.past)
-        peaks = np.maximum(cov.seen_again, shared * (back > 0) * (back < turn) * (back + turn))
         shortest = max(_SHORTEST_SHIFT[0], round(_SHORTEST_SHIFT[1] / span))
-        ages = cov.seen_again.astype(np.float32), peaks.astype(np.float32)
+        # An event that is still on, and will not be back in the horizon, could only move the level.
+        again = cov.seen_again * ((back >= shortest) | (back + cov.periods.h >= turn))
+        peaks = np.maximum(
+            again, shared * (span < _SETTLED) * (back > 0) * (back < turn) * (back + turn)
+        )
+        ages = again.astype(np.float32), peaks.astype(np.float32)
         return cls(*ages, shortest, round(_SETTLED / span), turn)
 
 
@@ -150,6 +154,19 @@ def _recurs(z: np.ndarray, at: int, width: int, turn: int) -> bool:
 
 
 @kernel(fastmath=REORDER | {"nnan"})
+def _huber(squares: np.ndarray, count: np.float32, least: float) -> float:
+    """The mean of `count` squares, each capped as an outlier is. Their sum is at `least` this."""
+    cap = np.float32(1e30)
+    for _ in range(5):
+        total = np.float32(0)
+        for t in range(len(squares)):
+            total += min(squares[t], cap)
+        mean = max(float(total), least) / float(count)
+        cap = np.float32(OUTLIER**2 * mean)
+    return mean
+
+
+@kernel(fastmath=REORDER | {"nnan"})
 def _search(
     rows: np.ndarray,
     scores: np.ndarray,
@@ -178,7 +195,7 @@ def _search(
     for j in range(len(rows)):
         i, score, age = rows[j], scores[j], ages[rows[j]]
         precision, step, own = spike_precision[age - 1], step_precision[age - 1], white[i, :age]
-        count, total_precision, total, worst, old = zero, zero, zero, zero, np.float32(age)
+        count, total_precision, worst, old = zero, zero, zero, np.float32(age)
         for t in range(age):
             seen = zero if gaps[i, t] else np.float32(1)
             square, peak, dip = (
@@ -191,16 +208,15 @@ def _search(
                 square if old > (peak if score[t] > 0 else dip) else zero,
             )
             count, total_precision = count + seen, total_precision + seen * precision[t]
-            total, worst = total + square, max(worst, judged[t])
+            worst = max(worst, judged[t])
         if count <= OUTLIER**2:  # too few for any to stand out
             continue
-        noise = total / count
-        for _ in range(4):  # Huber's scale
-            total, cap = zero, np.float32(OUTLIER**2 * noise)
-            for t in range(age):
-                total += min(squares[t], cap)
-            noise = max(total, floor[i] * total_precision) / count
-        at, best, size, run, earlier = -1, float(_SHIFT**2 * noise), 0.0, 0.0, 0.0
+        noise = _huber(squares[:age], count, floor[i] * total_precision)
+        # An edge spoils the two values beside it, but only one of the whitened ones.
+        for t in range(age):
+            squares[t] = own[t] * own[t]
+        calm = min(noise, _huber(squares[:age], count - 1, floor[i] * total_precision))
+        at, best, size, run, earlier = -1, float(_SHIFT**2 * calm), 0.0, 0.0, 0.0
         for t in range(age - shortest):
             run += score[t]
             if t >= 2 * settled and run * run > earlier * step[t]:
@@ -214,7 +230,7 @@ def _search(
                 at, best, size = t, run * run / step[t], run / step[t]
         # What is left of a finding shrinks as it grows, and nothing jumps at the threshold.
         if at >= 0 and best > worst:
-            size *= 1 - float(_SHIFT**2 * noise / best) ** 4
+            size *= 1 - float(_SHIFT**2 * calm / best) ** 4
             least = shortest if best > 4 * earlier else max(shortest, settled)
             for t in range(age):
                 if t <= at:

@@ -24,7 +24,10 @@ def revivals(ratio: np.ndarray, h: int) -> tuple[np.ndarray, np.ndarray]:
     sold, seen = np.zeros((2, length.bit_length() + 1, h))
     before, run = np.zeros(n), np.zeros(n, np.int64)
     _silences(ratio, sold, seen, before, run)
-    share = np.maximum.accumulate(sold / (seen + _PRIOR_SILENCES), axis=1).clip(max=1)
+    # The share can only rise with time. It lies between the two rising bounds of what was seen.
+    share = sold / (seen + _PRIOR_SILENCES)
+    least = np.minimum.accumulate(share[:, ::-1], axis=1)[:, ::-1]
+    share = np.minimum((np.maximum.accumulate(share, axis=1) + least) / 2, 1)
     share *= share[:, -1:] >= _DEAD
     return before[:, None], share[np.log2(np.maximum(run, 1)).astype(int)]
 
@@ -54,12 +57,16 @@ def _silences(
                     and doublings > kind
                     and run >= 1.5 * 2**doublings
                 ):
-                    kind = doublings
-                    for step in range(min(sold.shape[1], length - t - 1)):
-                        if not np.isnan(ratio[i, t + 1 + step]):
-                            sold[kind, step] += min(
-                                ratio[i, t + 1 + step] * count / total, 10 * count / sales
-                            )
+                    kind, later = doublings, ratio[i, t + 1 : t + 1 + sold.shape[1]]
+                    # One line that came back far larger than it was must not speak for all.
+                    back, since = 0.0, 0
+                    for value in later:
+                        if value > 0 or (since and value == 0):
+                            back, since = back + value, since + 1
+                    usual = max(total / count, back / max(since, 1) / 2)
+                    for step in range(len(later)):
+                        if not np.isnan(later[step]):
+                            sold[kind, step] += later[step] / usual
                             seen[kind, step] += 1
         before[i], runs[i] = total / max(count, 1), run
 
