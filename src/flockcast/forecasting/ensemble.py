@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from flockcast.forecasting.blending import blended, own_share, with_factors
 from flockcast.forecasting.covariates import Design, Feature, Stored, carry_known
-from flockcast.forecasting.distribution.errors import Source
 from flockcast.forecasting.history import History
 from flockcast.forecasting.launches import Launches
 from flockcast.forecasting.model.covariance import Covariances
 from flockcast.forecasting.model.fitting import Fit, Regressor, Sales, fit_series
 from flockcast.forecasting.model.mixture import Mixture
-from flockcast.forecasting.model.scale import recent_mean
 from flockcast.forecasting.pooling.factors import Factor, Leader, Members, Pool, fit_factors
 from flockcast.forecasting.pooling.groups import Groups
 from flockcast.forecasting.pooling.levels import FEWEST_TO_POOL
@@ -23,11 +22,9 @@ from flockcast.forecasting.pooling.membership import Membership
 from flockcast.forecasting.pooling.outside import Outside
 from flockcast.forecasting.simple.regressor import Estimator, regressed_level
 from flockcast.forecasting.structure import Estimates, Structure
-from flockcast.runtime.blocks import joined, map_threads, row_blocks
 
 Levels = Mapping[str, np.ndarray]  # each series' pool, by the level's name
 
-_OWN_SHARE = 0.4  # of a pooled forecast that is the series' own, if its errors are no larger
 _PANEL, _GROUP = "whole panel", "group"
 
 
@@ -60,7 +57,7 @@ class Ensemble:
         self.sales = Sales.of(history.y)
         self.panel_total: Factor | None = None
         self._unpooled: dict[tuple[str, ...], Unpooled] = {}
-        self._pooled: dict[tuple[bytes, ...], Structure] = {}
+        self._pooled: dict[tuple[object, ...], Structure] = {}
 
     def _fit(self, features: list[Feature], levels: Levels | None) -> Unpooled:
         stored = [Stored(feature.of(feature.column.past)) for feature in features]
@@ -89,9 +86,9 @@ class Ensemble:
 
     def unpooled(self, keys: Levels) -> Unpooled:
         """With priors from the panel. Keys matter to it only through the covariates."""
-        features = self.design.features(self.sales, keys)
-        if (kind := tuple(keys) if features else ()) not in self._unpooled:
-            self._unpooled[kind] = self._fit(features, keys)
+        kind = tuple(keys) if self.design.named or self.design.holidays else ()
+        if kind not in self._unpooled:
+            self._unpooled[kind] = self._fit(self.design.features(self.sales, keys), keys)
         return self._unpooled[kind]
 
     def per_series(self, keys: Levels) -> Structure:
@@ -130,13 +127,8 @@ class Ensemble:
         ):
             levels[_GROUP] = groups.labels if groups.shares is None else groups.shares
         led = groups if groups is not None and groups.lags.any() else None
-        if (
-            kind := (
-                *(c.tobytes() for c in levels.values()),
-                bytes(led is not None),
-                bytes(len(outside)),
-            )
-        ) not in self._pooled:
+        kind = (*(held.tobytes() for held in levels.values()), led is None, len(outside))
+        if kind not in self._pooled:
             self._pooled[kind] = self._launched(
                 self._pool(self.unpooled(keys), levels, led, outside), all_keys
             )
@@ -175,13 +167,13 @@ class Ensemble:
             unpooled.mixture, sales, regressors, [c for c in levels.values() if c.ndim == 1][1:]
         )
         loadings = fit.coefficients[:, len(unpooled.features) :].T[..., None]
-        pooled = _with_factors(
+        pooled = with_factors(
             Structure.of(fit, sales.scale, sales.z, alone.features), factors, loadings
         )
         for leader in leaders:
             pooled.parts[:, 0] += loadings[-1] * leader.path[:, past:]
 
-        share = _own_share(pooled, alone) * (~np.isnan(sales.z)).mean(
+        share = own_share(pooled, alone) * (~np.isnan(sales.z)).mean(
             axis=1, keepdims=True, dtype="f4"
         )
         sizes = dict(
@@ -194,7 +186,7 @@ class Ensemble:
         whole = (sum(sizes.values()) + 1e-9) / (1 - float(share.mean()))
         weights = {name: size / whole for name, size in sizes.items()}
         blend = replace(
-            _blended(pooled, alone, share),
+            blended(pooled, alone, share),
             weights={"own history": 1 - sum(weights.values())} | weights,
         )
         blend = self._stopped(self._regressed(blend, unpooled), revive=True)
@@ -268,55 +260,3 @@ class Ensemble:
     @cached_property
     def _revivals(self) -> tuple[np.ndarray, np.ndarray]:
         return revivals(self.sales.scale.relative(self.history.y), self.history.periods.h)
-
-
-def _with_factors(structure: Structure, factors: list[Factor], loadings: np.ndarray) -> Structure:
-    """With what the pools are forecast to do, and to get wrong, at each series' loadings."""
-    fitted = [Source._make(map(np.nan_to_num, Source.of(factor.fit))) for factor in factors]
-
-    def block(rows: slice) -> tuple[np.ndarray, ...]:
-        parts, (events, variance) = structure.parts[rows], (a[rows] for a in structure.events)
-        sources = []
-        for factor, source, loading in zip(factors, fitted, loadings[:, rows], strict=False):
-            mean = partial(factor.pool.membership.mean, rows=rows)
-            loading = loading * factor.shared[rows]
-            parts = parts + loading[..., None] * factor.parts(rows)
-            events = events + loading * mean(factor.fit.events)
-            variance = variance + np.square(loading) * mean(factor.fit.event_variance)
-            sources.append((Source._make(map(mean, source)), loading))
-        return parts, events, variance, *Source.summed(sources)
-
-    parts, events, variance, *common = joined(map_threads(block, row_blocks(structure.z.shape)))
-    return replace(
-        structure, parts=parts, events=Estimates(events, variance), common=Source(*common)
-    )
-
-
-def _own_share(pooled: Structure, alone: Structure) -> np.ndarray:
-    """The weights of Bates and Granger, from each series' recent one-step errors."""
-    assert pooled.common is not None
-    errors, known = (
-        (pooled.own.errors + pooled.common.errors, alone.own.errors),
-        ~np.isnan(alone.own.errors),
-    )
-    with_pools, without = (np.square(recent_mean(np.square(each), known) + 1e-9) for each in errors)
-    return _OWN_SHARE * with_pools / (_OWN_SHARE * with_pools + (1 - _OWN_SHARE) * without)
-
-
-def _blended(pooled: Structure, alone: Structure, share: np.ndarray) -> Structure:
-    """`share` of `alone`, and the rest of `pooled`."""
-
-    def mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return first + share.reshape(-1, *[1] * (first.ndim - 1)) * (second - first)
-
-    assert pooled.common is not None
-    return replace(
-        pooled,
-        shifts=alone.shifts,
-        parts=mean(pooled.parts, alone.parts),
-        smearing=mean(pooled.smearing, alone.smearing),
-        coefficients=Estimates._make(map(mean, pooled.coefficients, alone.coefficients)),
-        events=Estimates._make(map(mean, pooled.events, alone.events)),
-        own=Source._make(map(mean, pooled.own, alone.own)),
-        common=pooled.common.scaled(1 - share),
-    )

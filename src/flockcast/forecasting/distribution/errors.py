@@ -21,7 +21,7 @@ _PRIOR_ERRORS = 4  # as large as those of like series, which steady a young seri
 _UNKNOWN_NOISE = 0.1  # the variance of log sales, where no series has an error to go by
 _HASTE = 3  # times sooner that old errors are forgotten than old sales, as volatility clusters
 _DAMPING = 0.3  # where surprises fade, real errors grow more slowly than the model has them
-_COMMON_CAP = 4.5  # times the median size of the panel's mean surprise: three deviations
+_COMMON_CAP = 9.0  # times the median size of the panel's mean surprise: six deviations
 _LEARNED = 10  # about how many variances a series has a say in
 _BASE = 0.05  # of the mean: a forecast of nothing may still be wrong
 _FAR_OUT = 100  # times its variance, beyond which one squared error says little of the next
@@ -109,7 +109,7 @@ class _Past(NamedTuple):
         spread = _variance_function(scale, mean)
         misses = np.where(known, np.square(actual - mean) / spread, 0)
         usual = reduce(np.add, (np.square(each.past) for each in sources))
-        size = _size(misses / usual, known)
+        size = _size(misses / usual, known, mean)
         return cls(known, expected, actual, mean, spread, misses, usual * size, size)
 
     def _relative(self, values: np.ndarray) -> np.ndarray:
@@ -127,15 +127,16 @@ class _Past(NamedTuple):
         if promoted:
             calm = 1 / (1 + promoted * recent_mean(self._relative(squares), self.known))
             variance = (variance + promoted * squares) * calm
-        size = _size(self.misses / variance, self.known)
+        size = _size(self.misses / variance, self.known, self.mean)
         # The errors chose the variances, so they flatter them: Akaike's final prediction error.
         flattery = 1 + _LEARNED / (self.known.sum(axis=1, keepdims=True) + 2 * _LEARNED)
         return np.sqrt(variance * size * self.spread), self.size * calm * size * flattery
 
 
-def _size(ratios: np.ndarray, known: np.ndarray) -> np.ndarray:
-    weight = recency(known.shape[1]) ** _HASTE
-    total = np.minimum(ratios, _FAR_OUT) @ weight
+def _size(ratios: np.ndarray, known: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """The recent mean of `ratios`. Errors at a lower level than today's say less of the next."""
+    weight, known = recency(known.shape[1]) ** _HASTE, np.where(known, np.minimum(mean, 1), 0)
+    total = (np.minimum(ratios, _FAR_OUT) * known) @ weight
     return ((total + _PRIOR_ERRORS) / (known @ weight + _PRIOR_ERRORS))[:, None]
 
 
