@@ -11,7 +11,7 @@ from flockcast.forecasting.model.known import Rows
 from flockcast.forecasting.model.regression import summing
 from flockcast.runtime.blocks import joined, map_threads, row_blocks
 
-_EVIDENCE = 16  # independent changes that a series' history counts as, at most
+_CHANGES = 16  # independent changes that a series' history counts as, at most
 _BY_LUCK = 2.0  # twice what a squared correlation times its count of changes comes to by chance
 _SAMPLE = 2_000
 _SWEEPS = 10
@@ -96,14 +96,14 @@ def _shares(
     count, along = known.sum(axis=1, keepdims=True), x @ sums.T - inside
     squares = known @ np.square(sums).T - inside * (2 * along + inside)
     fit = np.minimum(np.square(np.maximum(along, 0)) / (np.maximum(squares, 0) + 1e-3), 0.98)
-    shares = np.exp(np.log(1 - fit) * np.minimum(count / 2, _EVIDENCE) / -2) * np.sqrt(sizes + 1e-3)
+    shares = np.exp(np.log(1 - fit) * np.minimum(count / 2, _CHANGES) / -2) * np.sqrt(sizes + 1e-3)
     shares /= shares.sum(axis=1, keepdims=True)
     return shares, np.einsum("nk,nk->n", shares, fit)[:, None] * count
 
 
 def guided(shares: np.ndarray, z: np.ndarray, keys: Iterable[np.ndarray]) -> np.ndarray:
     """`shares`, with a young series' drawn to those of its mates by the most telling key."""
-    mature = np.minimum((~np.isnan(z)).sum(axis=1, keepdims=True) / (2 * _EVIDENCE), 1)
+    mature = np.minimum((~np.isnan(z)).sum(axis=1, keepdims=True) / (2 * _CHANGES), 1)
     best, said = 0.0, shares * np.square(mature)
     if (mature == 1).all():
         return shares
