@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
+from functools import partial
 from threading import Semaphore
 
 from flockcast.panel import Panel
-from flockcast.runtime.blocks import Result, map_threads
+from flockcast.runtime.blocks import Result, map_threads, serially, thread_count
 
 _FEWEST_CELLS = 2**16  # a smaller fit is mostly Python, so threads would only queue for the GIL
 _CELLS_AT_ONCE = 2**23  # under 1 GiB of working memory
@@ -22,9 +23,11 @@ def overlapped(work: Callable[[int], Result], count: int, at_once: int) -> Itera
     if at_once < 2:
         return map(work, range(count))
     caller, room = copy_context(), Semaphore(at_once)
+    if min(count, at_once) >= thread_count():  # more threads would only queue for the GIL
+        work = partial(serially, work)
 
     def run(place: int) -> Result:
-        with room:  # in the caller's context, where its own blocks may still use every core
+        with room:
             return caller.copy().run(work, place)
 
     return map_threads(run, range(count))

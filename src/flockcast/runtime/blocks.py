@@ -75,7 +75,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: setattr(serial_blas, "lock", threading.Lock()))
 
 
-def _run(function: Callable[..., Result], block: object, *shared: object) -> Result:
+def serially(function: Callable[..., Result], block: object, *shared: object) -> Result:
+    """Call `function(block, *shared)` so that it starts no threads of its own."""
     token = _inside_block.set(True)
     try:
         return function(block, *shared)
@@ -100,7 +101,7 @@ def map_threads(
         running: deque[Future[Result]] = deque()
         try:
             for block in blocks:
-                running.append(pool.submit(_run, function, block, *shared))
+                running.append(pool.submit(serially, function, block, *shared))
                 if len(running) > 2 * workers:
                     yield running.popleft().result()
             while running:
@@ -122,7 +123,7 @@ def map_blocks(
 def _on_worker(function: Callable[..., Result], shared: tuple, block: object) -> Result:
     # Dask already runs a block on each of the worker's threads, so a block starts none.
     with serial_blas:
-        return _run(function, block, *shared)
+        return serially(function, block, *shared)
 
 
 def _map_workers(

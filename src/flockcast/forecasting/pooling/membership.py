@@ -11,7 +11,7 @@ from flockcast.forecasting.model.known import Rows
 from flockcast.forecasting.model.regression import summing
 from flockcast.runtime.blocks import joined, map_threads, row_blocks
 
-_CHANGES = 16  # independent changes that a series' history counts as, at most
+_CHANGES = 10  # independent changes that a series' history counts as, at most
 _BY_LUCK = 2.0  # twice what a squared correlation times its count of changes comes to by chance
 _SAMPLE = 2_000
 _SWEEPS = 10
