@@ -124,7 +124,7 @@ def days_of(country, name):
     ("country", "name", "year", "freq", "periods", "times"),
     [
         ("SG", "Chinese New Year", 2024, "W-MON", 250, 6),
-        ("SG", "Diwali", 2023, "W-SAT", 260, 9),
+        ("SG", "ali", 2023, "W-SAT", 260, 9),  # Diwali or Deepavali, by the package's version
         ("TR", "Fitr", 2023, "MS", 120, 8),
         ("EG", "Adha", 2028, "D", 400, 3),
     ],
