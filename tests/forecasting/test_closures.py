@@ -62,7 +62,7 @@ def test_a_covariate_that_closes_the_shop(freq, periods, chance, shared, name):
 @pytest.mark.parametrize("closed", [0, np.nan])
 def test_a_weekday_with_no_sales_or_no_rows(weekdays, periods, count, steady, size, closed):
     dates = periods_until("2024-03-21", periods, "D")
-    shut = dates.dayofweek.isin(weekdays)
+    shut = dates.day_of_week.isin(weekdays)
     means = assortment(np.where(shut, closed, 1), count, steady, size)
     ahead = forecast_of(sold(means, dates), 7, level=95)
     assert not table(ahead, "flockcast-hi-95")[:count, shut[-7:]].any()
@@ -76,7 +76,7 @@ def test_a_weekday_that_is_given_up_for_a_spell(seed, closed):
     last = pd.Timestamp("2023-01-01") + pd.Timedelta(days=rng.integers(365))
     periods, weeks, count = rng.integers(140, 260), rng.integers(5, 10), rng.integers(1, 6)
     dates, back = periods_until(last, periods, "D"), np.arange(periods)[::-1] // 7
-    day = (dates.dayofweek == dates[-9 - rng.integers(6)].dayofweek) & (
+    day = (dates.day_of_week == dates[-9 - rng.integers(6)].day_of_week) & (
         back <= weeks + 3 * (seed % 2)
     )
     shut = day & (back > 3) if seed % 2 else day  # an odd seed has opened again

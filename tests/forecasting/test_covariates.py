@@ -35,7 +35,7 @@ def priced():
 def test_forecasts_follow_the_plan(size, freq, periods):
     """In daily data, offers fall at weekends, which sell more anyway."""
     rng, dates = np.random.default_rng(0), periods_until("2023-09-30", periods, freq)
-    weekend = (dates.dayofweek >= 5) & (freq == "D")
+    weekend = (dates.day_of_week >= 5) & (freq == "D")
     promo = rng.random((80, periods)) < np.where(weekend, 0.5, 0.1)
     price = rng.choice([4, 4, 3.6, 3.2], promo.shape)
     means = size * 2.0**promo * (price / 4) ** -2 * np.where(weekend, 1.8, 1)

@@ -95,7 +95,7 @@ def test_a_return_is_named_and_takes_no_forecast_below_zero(freq, periods, ago, 
 )
 def test_a_lockdown_is_named_and_is_no_season(freq, periods, last, h, share):
     dates = periods_until(last, periods, freq)
-    season = 1 + 0.25 * np.cos(2 * np.pi * dates.dayofyear.to_numpy() / 365)
+    season = 1 + 0.25 * np.cos(2 * np.pi * dates.day_of_year.to_numpy() / 365)
     lockdown = (dates >= "2020-03-25") & (dates < "2020-06-15")
     ahead = forecast_of(sold(assortment(season * np.where(lockdown, share, 1), 30), dates), h)
     right = assortment(season, 30)[:, -h:]

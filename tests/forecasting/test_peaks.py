@@ -52,7 +52,7 @@ def test_an_item_sold_in_one_month_of_the_year(freq, last, periods, count, stead
 )
 def test_a_season_that_was_seen_once(freq, last, periods, count, steady, times):
     def rate(days):
-        return np.where(abs(days.dayofyear - pd.Timestamp(last).dayofyear) <= 10, times, 1)
+        return np.where(abs(days.day_of_year - pd.Timestamp(last).day_of_year) <= 10, times, 1)
 
     h = 20 if freq == "D" else 6
     assert at_the_end(rate, last, periods, freq, count, steady, h) == approx(1, abs=0.12)
@@ -69,7 +69,7 @@ def test_a_season_that_was_seen_once(freq, last, periods, count, steady, times):
 def test_black_friday_seen_once(freq, last, periods, times):
     def rate(days):
         return np.where(
-            (days.month == 11) & (days.dayofweek == 4) & days.day.isin(range(23, 30)), times, 1
+            (days.month == 11) & (days.day_of_week == 4) & days.day.isin(range(23, 30)), times, 1
         )
 
     ratio = at_the_end(rate, last, periods, freq, 20, 0, 7, holidays="US")
@@ -198,15 +198,15 @@ def test_a_bill_on_one_day_of_each_month(day, periods, last):
 )
 def test_one_weekday_far_from_the_others(weekday, share, periods):
     dates = periods_until("2022-10-16", periods, "D")
-    means = assortment(np.where(dates.dayofweek == weekday, share, 1), 10, size=1500)
+    means = assortment(np.where(dates.day_of_week == weekday, share, 1), 10, size=1500)
     made = table(forecast_of(sold(means, dates), 7))
     assert made.sum(axis=0) == approx(means[:, -7:].sum(axis=0), rel=0.15)
 
 
 def test_daily_data_with_two_seasons_paydays_closures_and_a_moving_holiday():
     dates, thanksgiving = pd.date_range("2021-06-01", "2024-12-28"), days_of("US", "Thanksgiving")
-    week = np.array([0.8, 0.8, 0.9, 1, 1.2, 1.6, 0])[dates.dayofweek]
-    year = 1 + 0.3 * np.sin(2 * np.pi * dates.dayofyear.to_numpy() / 365.25)
+    week = np.array([0.8, 0.8, 0.9, 1, 1.2, 1.6, 0])[dates.day_of_week]
+    year = 1 + 0.3 * np.sin(2 * np.pi * dates.day_of_year.to_numpy() / 365.25)
     shape = week * year * np.where(dates.day == 15, 1.4, 1) * (1 + 1.5 * dates.isin(thanksgiving))
     means = assortment(shape * (dates.strftime("%m-%d") != "12-25"), 20, size=25)
     made = table(forecast_of(sold(means, dates), 45, holidays="US"))
@@ -215,7 +215,7 @@ def test_daily_data_with_two_seasons_paydays_closures_and_a_moving_holiday():
 
 def test_hourly_seasons_follow_the_wall_clock_across_a_clock_change():
     dates = pd.date_range("2024-03-04", "2024-04-05", freq="h", tz="Europe/Berlin")
-    shape = ((dates.hour >= 8) & (dates.hour < 20)) * np.where(dates.dayofweek >= 5, 2, 1)
+    shape = ((dates.hour >= 8) & (dates.hour < 20)) * np.where(dates.day_of_week >= 5, 2, 1)
     means = assortment(shape, 6, size=50)
     ahead = forecast_of(sold(means, dates), 168)
     assert ahead["ds"].iloc[:168].tolist() == dates[-168:].tolist()

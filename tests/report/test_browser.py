@@ -293,7 +293,7 @@ def test_a_forecast_is_explained_and_its_totals_have_their_own_intervals(visit, 
     rng = np.random.default_rng(3)
     dates, promo = pd.date_range("2024-01-01", periods=91), rng.random((6, 91)) < 0.2
     promo[:, 85] = True
-    units = rng.poisson(200 * (1 + 0.3 * (dates.dayofweek > 4)) * (1 + promo)).astype(float)
+    units = rng.poisson(200 * (1 + 0.3 * (dates.day_of_week > 4)) * (1 + promo)).astype(float)
     units[5] = np.nan
     table = pd.DataFrame(
         {

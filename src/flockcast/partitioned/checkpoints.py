@@ -127,7 +127,8 @@ def _link(source: Path, target: Path) -> None:
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
     """With types that all partitions share, unlike a category's codes or a column of blanks."""
     table = table.assign(**{n: np.asarray(table[n]) for n in table.select_dtypes("category")})
-    return table.astype({n: "string" for n in table.select_dtypes(object) if not table[n].count()})
+    blank = [n for n, values in table.items() if values.dtype == object and not values.count()]
+    return table.astype(dict.fromkeys(blank, "string"))
 
 
 def _message(parts: list[str | list]) -> Message:

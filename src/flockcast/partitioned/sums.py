@@ -49,7 +49,7 @@ class Sums:
         """Add `other` in place."""
         rows = [self.rows.setdefault(label, len(self.rows)) for label in other.rows]
         for name in other.arrays:
-            self.arrays.setdefault(name, other[name][:0])
+            self.arrays.setdefault(name, other[name][:0].copy())
         for name, held in self.arrays.items():
             if len(held) < len(self.rows):  # with room to spare, so that copying stays linear
                 size = max(len(self.rows), 3 * len(held) // 2)

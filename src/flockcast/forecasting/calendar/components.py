@@ -127,7 +127,7 @@ def _circle(turned: np.ndarray, days: float, width: float) -> np.ndarray:
 def _seasons(periods: Periods) -> Iterator[Term]:
     days, span, count = periods.days, periods.span, len(periods)
     lasting = np.ones(count)
-    weekday = days.dayofweek.to_numpy()
+    weekday = days.day_of_week.to_numpy()
     if span < 1:
         hours = _slots(periods.time_of_day)
         yield Term("time of day", "time of day", "season", lasting, hours)
@@ -189,7 +189,7 @@ def _events(periods: Periods, holidays: Mapping[str, np.ndarray]) -> Iterator[Te
     if holidays and daily:
         # What holidays share lets one that was never seen be forecast from the others.
         apart = periods.days_from(np.concatenate([*holidays.values()]))
-        weekday = periods.days.dayofweek.to_numpy()
+        weekday = periods.days.day_of_week.to_numpy()
         on, eve = apart == 0, apart == -1
         shared = [on, on & (weekday < 5), eve, eve & ~np.isin(weekday, (4, 5)), apart == 1]
         basis = np.column_stack([*shared, on[:, None] * _slots(weekday) / 2])

@@ -88,7 +88,7 @@ class Periods:
     @property
     def day_of_year(self) -> np.ndarray:
         """From 0 to 364 for each of `days`. A leap day counts as 28 February."""
-        day = self.days.dayofyear.to_numpy()
+        day = self.days.day_of_year.to_numpy()
         return day - 1 - (self.days.is_leap_year & (day > 59))
 
     def days_from(self, anchors: np.ndarray) -> np.ndarray:
