@@ -21,25 +21,21 @@ _MANY = 4  # holidays: more than Christmas and New Year, on which even others cl
 _SPAN = ("start", "end")
 
 
-def _kinds(periods: Periods, holidays: Holidays, pace: Pace | None) -> Iterator[sparse.csr_array]:
+def _kinds(periods: Periods, on: list[np.ndarray], pace: Pace | None) -> Iterator[sparse.csr_array]:
     """Each way of telling the periods that recur, shaped (slots, periods)."""
     if periods.cycle > 1:
         yield slots(np.arange(len(periods)) % periods.cycle)
-    named = None
-    if holidays.shared and periods.span <= 1:
-        on = [periods.days_from(days) == 0 for days in holidays.shared.values()]
-        named = np.select(on, range(len(on)), -1)
+    named = np.select(on, range(len(on)), -1) if on else None
     if pace:
         yield from map(slots, cycles(pace, periods.past, named))
     elif named is not None:
         yield slots(named)
 
 
-def _all_holidays(periods: Periods, holidays: Holidays) -> Iterator[sparse.csr_array]:
+def _all_holidays(on: list[np.ndarray], past: int) -> Iterator[sparse.csr_array]:
     """One slot for them all, once many have been seen, so that it can speak for the others."""
-    on = np.array([periods.days_from(days) == 0 for days in holidays.shared.values()])
-    if len(on) and periods.span <= 1 and on[:, : periods.past].any(axis=1).sum() >= _MANY:
-        yield slots(np.where(on.any(axis=0), 0, -1))
+    if sum(days[:past].any() for days in on) >= _MANY:
+        yield slots(np.where(np.any(on, axis=0), 0, -1))
 
 
 def seen_closed(y: np.ndarray, periods: Periods, holidays: Holidays) -> np.ndarray:
@@ -50,13 +46,14 @@ def seen_closed(y: np.ndarray, periods: Periods, holidays: Holidays) -> np.ndarr
     closed, past, pace = np.zeros((len(y), len(periods)), bool), periods.past, None
     if periods.bounds is not None and periods.span <= 1 and periods.seasonal:
         pace = Pace.of(pd.DatetimeIndex(periods.bounds[:, 0]))
-    kinds = [kind for kind in _kinds(periods, holidays, pace) if kind.shape[0]]
+    on = [periods.days_from(days) == 0 for days in holidays.shared.values() if periods.span <= 1]
+    kinds = [kind for kind in _kinds(periods, on, pace) if kind.shape[0]]
     if not kinds:
         return closed
     zero, sold = y == 0, np.abs(y) > 0
     if len(rows := np.flatnonzero(zero.any(axis=1) & sold.any(axis=1))):
         anywhere = sold.any(axis=0, keepdims=True)
-        whole = [*_all_holidays(periods, holidays), *kinds]
+        whole = [*_all_holidays(on, past), *kinds]
         closed |= (everywhere := _never_sold(zero.any(axis=0) & ~anywhere, anywhere, whole))
         for own in (rows[block] for block in row_blocks((len(rows), len(periods)))):
             closed[own] |= _never_sold(zero[own] & ~everywhere[:, :past], sold[own], kinds)

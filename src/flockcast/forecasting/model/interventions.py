@@ -16,9 +16,7 @@ from flockcast.runtime.jit import REORDER, kernel
 OUTLIER = 3.0  # standard errors beyond which a value is pulled in
 _SHIFT = 4.5  # the same for a level shift, which has more to lose from a false alarm
 _SHORTEST_SHIFT = 3, 7  # periods, and days, that a level must hold to be more than outliers
-_SETTLED = (
-    21  # days before which, as a promotion may last so long, it must be twice any earlier step
-)
+_SETTLED = 21  # days that a promotion may last. A younger shift must be twice any earlier step
 _PASSES = 6  # each takes the strongest finding and those nearly as strong
 _NEARLY = 0.8
 

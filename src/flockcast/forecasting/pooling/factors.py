@@ -99,6 +99,10 @@ class Factor:
         """Each pool's expected path, (K, h)."""
         return self._path(self.fit.parts.sum(axis=1))
 
+    @cached_property
+    def _level(self) -> np.ndarray:
+        return self._path(self.fit.parts[:, 0]) / self._usual
+
     def _path(self, z: np.ndarray) -> np.ndarray:
         return (self.scale.inverse(z, self.fit.smearing) * self.scale.unit).astype(np.float32)
 
@@ -136,7 +140,7 @@ class Factor:
         """The regressor's future, (n, labels, h), divided among the labels as the pool's is."""
         mean = partial(self.pool.membership.mean, rows=rows)
         forward = self.pool.members.scale.take(rows).forward
-        level = forward(mean(self._path(self.fit.parts[:, 0]) / self._usual))
+        level = forward(mean(self._level))
         parts = mean(self.fit.parts)
         parts[:, 0] = 0
         left = forward(mean(self.ahead / self._usual)) - level - parts.sum(axis=1)

@@ -71,11 +71,11 @@ def softened(labels: np.ndarray, z: np.ndarray, order: np.ndarray) -> np.ndarray
     groups, first = np.unique(labels[sample], return_inverse=True)
     shares = np.eye(len(groups), dtype=np.float32)[first]
     own = x[sample], known[sample]
-    for _ in range(_SWEEPS):
-        sums, sizes = shares.T @ own[0], shares.sum(axis=0)
-        before, (shares, _) = shares, _shares(*own, shares, sums, sizes)
+    for _ in range(_SWEEPS - 1):  # the last takes in every series
+        shares = _shares(*own, shares, shares.T @ own[0], shares.sum(axis=0))[0]
+    sums, sizes = shares.T @ own[0], shares.sum(axis=0)
     inside = np.zeros((len(x), len(groups)), np.float32)
-    inside[sample] = before
+    inside[sample] = shares
 
     def block(rows: slice) -> tuple[np.ndarray]:
         shares, evidence = _shares(x[rows], known[rows], inside[rows], sums, sizes)
@@ -104,10 +104,9 @@ def _shares(
 def guided(shares: np.ndarray, z: np.ndarray, keys: Iterable[np.ndarray]) -> np.ndarray:
     """`shares`, with a young series' drawn to those of its mates by the most telling key."""
     mature = np.minimum((~np.isnan(z)).sum(axis=1, keepdims=True) / (2 * _CHANGES), 1)
-    best, said = 0.0, shares * np.square(mature)
     if (mature == 1).all():
         return shares
-    chosen = shares
+    best, chosen, said = 0.0, shares, shares * np.square(mature)
     for key in map(Membership, keys):
         others = (key.mean(key.total(said)) - said).clip(0) + 1e-3 * shares
         others /= others.sum(axis=1, keepdims=True)
