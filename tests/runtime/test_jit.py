@@ -34,6 +34,34 @@ def test_the_second_run_uses_the_cache(tmp_path):
     assert run(tmp_path) == [b"42", b"1", b"True"]
 
 
+NESTED_SUMS = """
+import numpy as np
+from flockcast.runtime.jit import REORDER, kernel
+
+@kernel(fastmath=REORDER | {"nnan"})
+def capped_mean(values):
+    cap = np.float32(1e30)
+    for _ in range(5):
+        total = np.float32(0)
+        for t in range(len(values)):
+            total += min(values[t], cap)
+        cap = np.float32(9 * total / len(values))
+    return cap
+
+@kernel
+def both_ends(values, n):
+    return capped_mean(values[:n]), capped_mean(values[n:])
+
+squares = np.random.default_rng(0).normal(size=300).astype(np.float32) ** 2
+print([both_ends(squares, n) for n in range(1, 300)])
+"""
+
+
+def test_a_run_that_compiles_gives_the_same_bits_as_one_from_the_cache(tmp_path):
+    (tmp_path / "script.py").write_text(NESTED_SUMS)
+    assert run(tmp_path) == run(tmp_path)
+
+
 def test_an_edit_to_a_callee_in_another_file_is_seen(tmp_path):
     caller = SCRIPT.replace("@kernel", "from callee import factor\n@kernel")
     (tmp_path / "script.py").write_text(caller.replace("2 * x", "factor() * x"))

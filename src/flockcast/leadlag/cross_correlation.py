@@ -23,8 +23,7 @@ LEAD = np.dtype(
 )
 
 
-# Inlined, or numba 0.61 sums in one order when it has just compiled, and another from its cache.
-@kernel(fastmath=REORDER, forceinline=True)
+@kernel(fastmath=REORDER)
 def _dot(a: np.ndarray, b: np.ndarray) -> np.float64:
     total = np.float32(0)
     for t in range(len(a)):
@@ -32,7 +31,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.float64:
     return np.float64(total)
 
 
-@kernel(fastmath=REORDER, forceinline=True)
+@kernel(fastmath=REORDER)
 def _correlate(a: np.ndarray, has_a: np.ndarray, b: np.ndarray, has_b: np.ndarray) -> tuple:
     """Correlation, shared periods, and how far uneven volatility inflates the first's variance."""
     ab = aa = bb = aabb = count = np.float32(0)

@@ -15,13 +15,16 @@ from numba.core.extending import _Intrinsic
 
 # Lets sums vectorize. Plain fastmath would also make isnan and isinf false.
 REORDER = {"reassoc", "contract", "nsz"}
+# A callee that is not inlined is compiled twice, with sums in different orders. A run that has
+# just compiled would call one copy, and a run from the cache the other.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile `function` on first use, free of the GIL, and cache it on disk where possible."""
     if function is None:
         return partial(kernel, **options)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    options = _OPTIONS | options
     try:
         function.__qualname__ += f"_{_sources(function):08x}"
         return numba.njit(cache=True, **options)(function)
@@ -35,7 +38,7 @@ def _sources(function: Callable[..., Any]) -> int:
     numba watches only a kernel's own file. It names its cache after the kernel, so with this in
     the name an edit elsewhere cannot leave old code in use.
     """
-    parts: list[object] = [_digest(Path(function.__code__.co_filename))]
+    parts: list[object] = [_OPTIONS, _digest(Path(function.__code__.co_filename))]
     for name, value in function.__globals__.items():
         if name.isupper() and isinstance(value, int | float):
             parts.append(value)

@@ -38,7 +38,7 @@ def _build_walls(n: int, lengths: Array, radius: int, walls: Array) -> tuple[int
     return low, high, -radius - max(0, n - longest), radius + max(0, shortest - n)
 
 
-@kernel(forceinline=True)
+@kernel
 def _cell(x: float, y: float, a: float, b: float, c: float) -> float:
     return (x - y) * (x - y) + min(least(a, b), c)
 

@@ -7,7 +7,7 @@ from flockcast.runtime.jit import kernel
 _MIDDLE, _LOG_MIDDLE = math.sqrt(1.5), math.log(1.5) / 2
 
 
-@kernel(forceinline=True)
+@kernel
 def exp(x: float) -> float:
     """The 32nd power of a series. In float64 it is within 1e-9 for any x up to 0."""
     v = max(x, -32.0) * (1 / 32)
@@ -17,7 +17,7 @@ def exp(x: float) -> float:
     return value
 
 
-@kernel(forceinline=True)
+@kernel
 def log_ratio(top: float, bottom: float) -> float:
     """log(top / bottom), to 1e-9 for a ratio from ½ to 3, by the series of artanh."""
     z = (top - _MIDDLE * bottom) / (top + _MIDDLE * bottom)
