@@ -96,6 +96,23 @@ def test_forecasts_and_their_parts_are_conditional_means_for_series_of_every_age
             assert_allclose(parts[i, k], right[T:], atol=1e-4)
 
 
+def test_leftovers_are_an_intervention_in_a_step_and_its_analogues(model):
+    backwards, _, known = prepared(model.z)
+    analogues, white = model.cov.analogues, model.gaussian.whiten(backwards, known.age)
+    left = model.gaussian.leftovers(white, known.age, np.ones((len(white), 1)))
+    pairs = zip(*(each[analogues.anchored] for each in analogues[:2]), strict=True)
+    assert analogues.anchored.any() or model.cov.periods.span not in (1, 7)
+    for j, (back, step) in enumerate(pairs):
+        shape = np.isin(np.arange(T)[::-1], back) * 1.0
+        for i, z in enumerate(model.z):
+            size, precision, lacking = 0, 0, 0
+            if (shape * ~np.isnan(z)).any():
+                size, precision = naive.intervention(model.whole, z, shape)
+                moved = naive.conditioned(model.whole, shape + 0 * z)[0][T + step]
+                lacking = size * (1 - moved)
+            assert_allclose([each[i, j] for each in left], [size, precision, lacking], atol=1e-3)
+
+
 def test_the_response_is_how_far_a_surprise_moves_later_forecasts(model):
     z = model.z[0]
     before, _ = naive.conditioned(model.whole, z)

@@ -59,20 +59,22 @@ def test_a_season_that_was_seen_once(freq, last, periods, count, steady, times):
 
 
 @pytest.mark.parametrize(
-    ("freq", "last", "periods", "times"),
+    ("freq", "last", "periods", "times", "count", "steady"),
     [
-        ("W-SAT", "2019-11-29", 75, 40),
-        ("W-MON", "2024-11-29", 62, 150),
-        ("D", "2022-11-25", 420, 8),
+        ("W-SAT", "2019-11-29", 75, 40, 20, 0),
+        ("W-MON", "2024-11-29", 62, 150, 20, 0),
+        ("W-FRI", "2024-11-29", 70, 4, 1, 50),
+        ("D", "2022-11-25", 420, 8, 20, 0),
+        ("D", "2021-11-26", 450, 2, 2, 40),
     ],
 )
-def test_black_friday_seen_once(freq, last, periods, times):
+def test_black_friday_seen_once(freq, last, periods, times, count, steady):
     def rate(days):
         return np.where(
             (days.month == 11) & (days.day_of_week == 4) & days.day.isin(range(23, 30)), times, 1
         )
 
-    ratio = at_the_end(rate, last, periods, freq, 20, 0, 7, holidays="US")
+    ratio = at_the_end(rate, last, periods, freq, count, steady, 7, holidays="US")
     assert ratio == approx(1, abs=0.15)
 
 
@@ -142,6 +144,17 @@ def test_a_moving_holiday_whether_or_not_its_date_is_estimated(
     assert ratio == approx(1, abs=0.12)
 
 
+def test_the_first_day_of_a_long_feast_is_not_its_others():
+    on = days_of("TR", "Adha")
+    first = on[~on.isin(on + pd.Timedelta(days=1))]
+
+    def rate(days):
+        return np.where(days.isin(first), 3, 1)
+
+    ratio = at_the_end(rate, first[first.year == 2024][0], 760, "D", 3, 10, 5, holidays="TR")
+    assert ratio == approx(1, abs=0.12)
+
+
 @pytest.mark.parametrize("label", ["iso", "period", "monday"])
 def test_a_holiday_falls_in_the_right_week_when_weeks_are_dated_by_their_start(label):
     on = days_of("DE", "Ascension")
@@ -157,7 +170,13 @@ def test_a_holidays_name_is_the_same_with_qualifiers_and_when_joined():
     dates = periods_until("2024-06-09", 150, "W-SUN")
     on = dates[[9, 40, 77, 118, 148]] - pd.Timedelta(days=2)
     rows = sold(assortment(1.0 + dates.isin(on + pd.Timedelta(days=2)), 6), dates)
-    spelled = ["Fair", "Fair (observed)", "Fair (observed, estimated)", "Fair*", "Fair (estimated)"]
+    spelled = [
+        "Fair",
+        "Fair (observed)",
+        "Fair (substituted, estimated)",
+        "Fair*",
+        "Fair (estimated)",
+    ]
     plain, qualified, joined = (
         forecast_of(rows, 3, holidays=dict(zip(on, names, strict=True)))
         for names in (["Fair"] * 5, spelled, ["Fair"] * 4 + ["Fair; Jubilee"])

@@ -24,7 +24,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile `function` on first use, free of the GIL, and cache it on disk where possible."""
     if function is None:
         return partial(kernel, **options)
-    options = _OPTIONS | options
+    options = {**_OPTIONS, **options}
     try:
         function.__qualname__ += f"_{_sources(function):08x}"
         return numba.njit(cache=True, **options)(function)

@@ -54,7 +54,8 @@ class Term(NamedTuple):
 
     With no basis, `by_lag` is the variogram of a level that wanders. With no `by_lag`, the pattern
     wanders: it never fades, so a peak is forecast at its full height. Terms of one `variance`
-    are learned together, and terms of one `label` are shown together.
+    are learned together, and terms of one `label` are shown together. An `anchored` term holds the
+    very days of a feast or holiday.
     """
 
     variance: str
@@ -62,6 +63,7 @@ class Term(NamedTuple):
     kind: Kind
     by_lag: np.ndarray | None
     basis: np.ndarray | None = None
+    anchored: bool = False
 
 
 def terms(periods: Periods, holidays: Mapping[str, np.ndarray]) -> list[Term]:
@@ -171,7 +173,7 @@ def _events(periods: Periods, holidays: Mapping[str, np.ndarray]) -> Iterator[Te
         apart = periods.days_from(np.asarray(anchors))[:, None] - np.arange(days[0], days[1] + 1)
         basis = _bumps(apart, _BUILD_UP) if smooth else apart == 0
         share = _BUILD_UP_SHARE if smooth and daily else 1.0
-        return Term(variance, label, "event", None, _averaged(periods, basis, share))
+        return Term(variance, label, "event", None, _averaged(periods, basis, share), not smooth)
 
     if periods.seasonal and 1583 < years[0] < years[-1] < 4099:
         easters, christmases = [*map(easter, years)], [f"{year}-12-25" for year in years]
@@ -186,6 +188,9 @@ def _events(periods: Periods, holidays: Mapping[str, np.ndarray]) -> Iterator[Te
             continue  # it is part of its month
         yield window("around holiday", name, days, _AROUND, smooth=not daily)
         yield window("holiday", name, days, (0, 0))
+        firsts = np.setdiff1d(days, days + 1)
+        if (length := round(len(days) / len(firsts))) > 1:  # a feast's first day is not its fourth
+            yield window("holiday", name, firsts, (0, length - 1))
     if holidays and daily:
         # What holidays share lets one that was never seen be forecast from the others.
         apart = periods.days_from(np.concatenate([*holidays.values()]))

@@ -20,7 +20,7 @@ _FORMS = (
     'Give a country code such as "US" or "DE-BY", a list of dates, a mapping from date to name, '
     "or a frame with columns ds and holiday."
 )
-_QUALIFIER = re.compile(r"\s*\([^()]*\b(?:observed|estimated)\b[^()]*\)|\*$", re.IGNORECASE)
+_QUALIFIER = re.compile(r"(?i)\s*\([^()]*\b(?:observed|estimated|substituted)\b[^()]*\)|\*$")
 _ENGLISH = "en_US"  # or names would follow the machine's locale
 
 

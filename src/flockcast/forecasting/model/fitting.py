@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flockcast.forecasting.model.cleaning import ROUNDS, cleaned_by_class, is_large, one_offs_of
-from flockcast.forecasting.model.gaussian import Gaussian
+from flockcast.forecasting.model.gaussian import Gaussian, Leftovers
 from flockcast.forecasting.model.interventions import Limits
 from flockcast.forecasting.model.known import Known, Rows
 from flockcast.forecasting.model.mixture import Mixture
@@ -151,18 +151,20 @@ def _fit_block(
     def work(gaussian: Gaussian, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         own, values, (to_errors, error_variance) = known.take(rows), z[rows], gaussian.forward
         white, projection = gaussian.whiten(values, own.age), gaussian.projection
+        noise = gaussian.noise(white, own)
         return (
             white @ projection.weights.T,
             projection.step_variance[own.age - 1],
             projection.response[None],
-            projection.event_variance[own.age - 1] * gaussian.noise(white, own),
+            projection.event_variance[own.age - 1] * noise,
             values @ to_errors.T,
             error_variance[None],
             white @ gaussian.calendar.T if calendar else white[:1, :0],
+            *gaussian.leftovers(white, own.age, noise),
         )
 
     outputs, variance, response, event_variance, *past = mixture.mean(shares, work)
-    errors, error_variance, pattern = past
+    errors, error_variance, pattern, *left = past
     steps = len(cov.labels) * cov.periods.h
     parts = outputs[:, :steps].reshape(len(z), len(cov.labels), -1)
     parts[:, 0] += latest
@@ -183,9 +185,10 @@ def _fit_block(
     smearing = 1 + np.einsum("nt,nt->n", grown, weight)[:, None]
     errors += spikes
     np.copyto(errors, np.nan, where=unjudged)
+    found = raw, cleaned, Leftovers(*left)
+    repeated = add_recurring(parts, *found, known, cov.analogues, limits, common)
     discount_events(cov, parts, errors[:, ::-1], known.age)
     errors -= one_offs
-    repeated = add_recurring(parts, raw, cleaned, known, cov.analogues, limits, common)
     errors[repeated] = one_offs[repeated] = 0
     past = [each[:, ::-1] for each in (errors, error_variance, one_offs, shifts, pattern)]
     return parts, variance, response, outputs[:, steps:], event_variance, smearing, *past

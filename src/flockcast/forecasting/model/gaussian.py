@@ -17,6 +17,7 @@ class Projection(NamedTuple):
     """From whitened values to a fit's outputs. Variances are by age, over the noise's."""
 
     weights: np.ndarray  # (outputs, T)
+    whole: np.ndarray  # (h, T): their sums over the labels
     step_variance: np.ndarray  # (T, h)
     event_variance: np.ndarray  # (T, events)
     response: np.ndarray  # (h,): what is left of a surprise after 0, 1, ... steps
@@ -28,6 +29,17 @@ class Precisions(NamedTuple):
     spike: np.ndarray
     step: np.ndarray
     columns: np.ndarray  # what a spike of 1 in each period adds to the whitened values
+
+
+class Leftovers(NamedTuple):
+    """The `size` of an event that the fit has shrunk away, shaped (n, anchored analogues).
+
+    With it come its `precision`, and how much its step's forecast is `lacking` for that.
+    """
+
+    size: np.ndarray
+    precision: np.ndarray
+    lacking: np.ndarray
 
 
 def noise_variance(squares: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -59,6 +71,21 @@ class Gaussian:
         """Each series' noise variance, as a column."""
         squares = np.einsum("nt,nt->n", white, white)
         return noise_variance(squares, known.size).astype(np.float32)[:, None]
+
+    def leftovers(self, white: np.ndarray, ages: np.ndarray, noise: np.ndarray) -> Leftovers:
+        """By an intervention of one size in a step and in its anchored analogues."""
+        shapes, precision, uncarried = self._anchors
+        size = white @ shapes / precision[ages - 1]
+        return Leftovers(size, precision[ages - 1] / noise, size * uncarried[ages - 1])
+
+    @cached_property
+    def _anchors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Those interventions whitened; and by age, their precisions and what is not forecast."""
+        analogues = self.covariances.analogues
+        at, steps = analogues.periods[analogues.anchored], analogues.steps[analogues.anchored]
+        shapes = (self.whitening[:, at] * (at >= 0)).sum(axis=2)
+        carried = (shapes * self.projection.whole[steps].T).cumsum(axis=0)
+        return shapes, np.square(shapes).cumsum(axis=0) + np.float32(1e-14), 1 - carried
 
     @cached_property
     def precisions(self) -> Precisions:
@@ -95,7 +122,7 @@ class Gaussian:
         response[0] = 1
         events = (readout.adding @ (scale * readout.own))[steps:]
         events = np.maximum(events - np.square(weights[steps:]).cumsum(axis=1).T, 0)
-        made = weights, variance, events, response
+        made = weights, whole, variance, events, response
         return Projection._make(np.ascontiguousarray(each, np.float32) for each in made)
 
 

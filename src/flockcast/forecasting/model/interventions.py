@@ -215,6 +215,7 @@ def _search(
             squares[t] = own[t] * own[t]
         calm = min(noise, _huber(squares[:age], count - 1, floor[i] * total_precision))
         at, best, size, run, earlier = -1, float(_SHIFT**2 * calm), 0.0, 0.0, 0.0
+        shifted = shifts[i, age - 1] != 0  # a spell's other edge may lie in an event
         for t in range(age - shortest):
             run += score[t]
             if t >= 2 * settled and run * run > earlier * step[t]:
@@ -222,7 +223,7 @@ def _search(
             if (
                 run * run > best * step[t]
                 and t
-                and age > max(seen_again[t], seen_again[t + 1])
+                and (shifted or age > max(seen_again[t], seen_again[t + 1]))
                 and not _recurs(raw[i, :age], t, shortest, turn)
             ):
                 at, best, size = t, run * run / step[t], run / step[t]

@@ -8,10 +8,12 @@ import numpy as np
 from flockcast.forecasting.calendar.analogues import Analogues
 from flockcast.forecasting.model.cleaning import Cleaned, spells
 from flockcast.forecasting.model.covariance import Covariances
+from flockcast.forecasting.model.gaussian import Leftovers
 from flockcast.forecasting.model.interventions import OUTLIER, Limits
 from flockcast.forecasting.model.known import Known
 
 _PRIOR = 5e-4  # the odds that a given period holds a recurring outlier
+_CLEAR = 4.0  # standard errors beyond which an event is forecast at its full size
 _FEW, _COMMON = 5, 0.08  # series, and their share
 
 
@@ -19,6 +21,7 @@ def add_recurring(
     parts: np.ndarray,
     raw: np.ndarray,
     cleaned: Cleaned,
+    left: Leftovers,
     known: Known,
     analogues: Analogues,
     limits: Limits,
@@ -27,14 +30,20 @@ def add_recurring(
     """Add to `parts` (n, labels, h) what was taken out of `raw` at all of a step's analogues.
 
     One analogue is enough for a peak that outlasted a promotion: a spell, or one long period in
-    which peaks were `common`. This gives the rows and the periods that were mostly repeated.
+    which peaks were `common`. What the fit `left` of a clear event is added too. This gives the
+    rows and the periods that were mostly repeated.
     """
     spell = spells(cleaned.shifts, known.age, limits.turn)
     removed = (raw - cleaned.z) * (spell | (cleaned.spikes != 0)) * ~known.gaps
-    rows, which = np.nonzero(removed[:, analogues.periods[:, 0]])
+    latest, events = removed[:, analogues.periods[:, 0]], analogues.anchored
+    whole, lacking = latest[:, events] + left.size, np.zeros_like(latest)
+    evidence = np.square(whole) * left.precision / _CLEAR**2
+    lacking[:, events] = left.lacking * (1 - np.maximum(evidence, 1) ** -4)
+    latest[:, events] += left.size * (evidence > 1)
+    rows, which = np.nonzero(latest)
     at, pairs = analogues.periods[which], np.arange(len(rows))[:, None]
     seen = (at >= 0) & (at < known.age[rows, None]) & ~known.gaps[rows[:, None], at]
-    sign = np.sign(removed[rows, at[:, 0]])
+    sign = np.sign(latest[rows, which])
     own, count = removed[rows] * sign[:, None], seen.sum(axis=1)
     values = own[pairs, at]
     least = values.min(axis=1, where=seen, initial=np.inf).clip(0)
@@ -43,14 +52,16 @@ def add_recurring(
     lasting |= common[at[:, 0]] & (limits.settled <= 1)
     size *= (count > 1) | (lasting & (sign > 0))
     # Where a series often has such outliers, as with promotions, some will agree by chance.
-    large = own > size[:, None] / 2
-    others = ((large[:, 1:] > large[:, :-1]).sum(axis=1) + large[:, 0] - count).clip(0)
+    large = own > np.where(size > 0, size, sign * latest[rows, which])[:, None] / 2
+    runs = (large[:, 1:] > large[:, :-1]).sum(axis=1) + large[:, 0]
+    others = (runs - (large[pairs, at] & seen).sum(axis=1)).clip(0)
+    size += sign * lacking[rows, which]
     size *= _PRIOR / (_PRIOR + (others / known.size[rows]) ** count)
     order = np.argsort(-size)  # several terms may hold one step, and the largest stands
     steps, labels = analogues.steps[which], analogues.labels[which]
     kept = order[np.unique((rows * parts.shape[2] + steps)[order], return_index=True)[1]]
     parts[rows[kept], labels[kept], steps[kept]] += (sign * size)[kept]
-    repeated = size > values[:, 0] / 2
+    repeated = (size > values[:, 0] / 2) & (values[:, 0] > 0)
     return rows[repeated], at[repeated, 0]
 
 
