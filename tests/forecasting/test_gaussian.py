@@ -101,7 +101,7 @@ def test_leftovers_are_an_intervention_in_a_step_and_its_analogues(model):
     analogues, white = model.cov.analogues, model.gaussian.whiten(backwards, known.age)
     left = model.gaussian.leftovers(white, known.age, np.ones((len(white), 1)))
     pairs = zip(*(each[analogues.anchored] for each in analogues[:2]), strict=True)
-    assert analogues.anchored.any() or model.cov.periods.span not in (1, 7)
+    assert analogues.anchored.any() or "event" not in model.cov.labels.values()
     for j, (back, step) in enumerate(pairs):
         shape = np.isin(np.arange(T)[::-1], back) * 1.0
         for i, z in enumerate(model.z):
