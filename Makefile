@@ -1,6 +1,7 @@
 PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
+PIP ?= $(BIN)/pip
 
 .PHONY: demo test lanes lint docs installs
 
@@ -13,9 +14,9 @@ test: .venv/.test
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
 # The alignment kernels take 16 or 32 series at a time, by the processor. This tests both.
-lanes: .venv/.test
-	FLOCKCAST_LANES=16 $(BIN)/pytest tests/similarity/test_lanes.py tests/similarity/test_warping.py
-	FLOCKCAST_LANES=32 $(BIN)/pytest tests/similarity/test_lanes.py tests/similarity/test_warping.py
+lanes: lanes-16 lanes-32
+lanes-%: .venv/.test
+	FLOCKCAST_LANES=$* $(BIN)/pytest tests/similarity/test_lanes.py tests/similarity/test_warping.py
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -31,10 +32,10 @@ installs: .venv/.release
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e .
+	$(PIP) install -q -e .
 	touch $@
 
 # One marker for each extra of pyproject.toml.
 .venv/.%: .venv/.base
-	$(BIN)/pip install -q -e ".[$*]"
+	$(PIP) install -q -e ".[$*]"
 	touch $@
