@@ -37,3 +37,12 @@ def test_no_more_run_than_there_is_room_for_and_each_may_use_threads():
 
     assert list(overlap.overlapped(work, 6, 2)) == [(place, False) for place in range(6)]
     assert max(most) == 2
+
+
+def test_a_window_that_is_left_over_gets_the_idle_cores(monkeypatch):
+    monkeypatch.setenv("FLOCKCAST_THREADS", "2")
+
+    def is_serial(_):
+        return threading.get_ident() in map_threads(lambda _: threading.get_ident(), range(2))
+
+    assert list(overlap.overlapped(is_serial, 3, 3)) == [True, True, False]

@@ -8,7 +8,7 @@ from threading import Semaphore
 from flockcast.panel import Panel
 from flockcast.runtime.blocks import Result, map_threads, serially, thread_count
 
-_FEWEST_CELLS = 2**16  # a smaller fit is mostly Python, so threads would only queue for the GIL
+_FEWEST_CELLS = 2**15  # a smaller fit is mostly Python, so threads would only queue for the GIL
 _CELLS_AT_ONCE = 2**23  # under 1 GiB of working memory
 
 
@@ -23,11 +23,11 @@ def overlapped(work: Callable[[int], Result], count: int, at_once: int) -> Itera
     if at_once < 2:
         return map(work, range(count))
     caller, room = copy_context(), Semaphore(at_once)
-    if min(count, at_once) >= thread_count():  # more threads would only queue for the GIL
-        work = partial(serially, work)
+    # While every core has a window, more threads would only queue for the GIL.
+    crowded = count - count % thread_count() if at_once >= thread_count() else 0
 
     def run(place: int) -> Result:
         with room:
-            return caller.copy().run(work, place)
+            return caller.copy().run(partial(serially, work) if place < crowded else work, place)
 
     return map_threads(run, range(count))

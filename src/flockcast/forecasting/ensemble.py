@@ -22,6 +22,7 @@ from flockcast.forecasting.pooling.membership import Membership
 from flockcast.forecasting.pooling.outside import Outside
 from flockcast.forecasting.simple.regressor import Estimator, regressed_level
 from flockcast.forecasting.structure import Estimates, Structure
+from flockcast.runtime.blocks import map_threads
 
 Levels = Mapping[str, np.ndarray]  # each series' pool, by the level's name
 
@@ -153,7 +154,7 @@ class Ensemble:
         members, dead = self.members(unpooled.effect), self._dead
         signed = self.history.lift[:, 0] != 0  # lifted values do not move in proportion to sales
         apart = [Membership(held).apart(signed) for held in levels.values()]
-        pools = [Pool.of(each, members) for each in apart]
+        pools = [*map_threads(Pool.of, apart, members)]
         pools += [Pool.of(Membership(each.codes), members, each) for each in outside.values()]
         factors = fit_factors(self._initial, pools, sales.order)
         self.panel_total = self.panel_total or factors[0]

@@ -208,7 +208,7 @@ def fit(
             grouping["season_length"] = options.get("season_length")
             found = real_groups(whole, grouping, always="exemplar" in checked.names)
         fitted = fit_panel(panel, checked, found, launches=launches)
-    empty = whole.ids[~valued & ~whole.ids.isin(panel.ids)]
+    empty = whole.ids[~valued].difference(panel.ids[launches.new], sort=False)
     left_out = pd.DataFrame({"unique_id": empty, "reason": "It has no value."})
     model = Model(fitted, found if isinstance(found, Grouping) else None, left_out)
     _warn(model.notes)

@@ -80,7 +80,8 @@ def launch_positions(values: np.ndarray, pace: Pace) -> np.ndarray:
     """
     launch, week = np.zeros(len(values), np.intp), pace.periods(7)  # under a week is a closure
     for span in row_blocks(values.shape, _BLOCK_CELLS):
-        block = values[span]
+        late = span.start + np.flatnonzero(~(np.abs(values[span, 0]) > 0))
+        block = values[late]
         zero, selling = block == 0, np.abs(block) > 0
         first_sale = selling.argmax(axis=1)
         rows = np.flatnonzero(zero.any(axis=1) & (zero.argmax(axis=1) + week <= first_sale))
@@ -88,7 +89,7 @@ def launch_positions(values: np.ndarray, pace: Pace) -> np.ndarray:
             first = first_sale[row]
             off_season = _off_season(block[row, first:], pace.year) if pace.year else 0
             from_the_start = off_season and first - off_season < _DRIFT * pace.year
-            launch[span][row] = 0 if from_the_start else first - off_season
+            launch[late[row]] = 0 if from_the_start else first - off_season
     return launch
 
 

@@ -8,16 +8,15 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from flockcast.forecasting import Prediction
+from flockcast.forecasting.distribution.joint import summed_errors
 from flockcast.forecasting.distribution.shape import Shape
 
 
 def joint_sums(made: Prediction, method: str, total: sparse.sparray) -> dict[str, np.ndarray]:
     """One partition's part in the distribution of the totals that the matrix `total` makes."""
     joint, replayed = made.joint(method), _on_shared_origins(made, method)
-    sd = joint.sd.astype(np.float32)
-    steps = [(total * sd[:, k]).tocsr() @ replayed[:, k] for k in range(sd.shape[1])]
     return {
-        f"errors {method}": np.stack(steps, axis=1),
+        f"errors {method}": np.stack([*summed_errors(total, joint.sd, replayed)], axis=1),
         f"lifted {method}": total @ joint.mean,
         f"lift {method}": total @ joint.lift,
         f"fractional {method}": total @ (~joint.is_count).astype(float),

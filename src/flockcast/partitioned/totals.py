@@ -13,6 +13,7 @@ from scipy import sparse
 from flockcast.forecasting import Forecast, ForecastOptions, Level, Prediction, level_name, tables
 from flockcast.forecasting.model.regression import summing
 from flockcast.forecasting.pooling.levels import level_codes
+from flockcast.forecasting.review import sums_by_reason
 from flockcast.panel import Calendar
 from flockcast.partitioned.distribution import joint_sums, summed_quantiles
 from flockcast.partitioned.sums import Sums, level_sums
@@ -34,7 +35,7 @@ def forecast_sums(
     for method, points in made.points.items():
         arrays[f"mean {method}"] = total @ points
         arrays |= joint_sums(made, method, total) if joint else {}
-    reasons = review.groupby("reason", observed=True)["size"].agg(["size", "sum"])
+    reasons = sums_by_reason(review)
     flagged = Sums.of([*reasons.index], {n: own.to_numpy(float) for n, own in reasons.items()})
     return level_sums(panel, levels, arrays) | {"review": flagged}
 

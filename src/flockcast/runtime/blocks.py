@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from math import ceil
 from typing import TypeVar
 
 import numpy as np
@@ -37,8 +38,9 @@ def spans(count: int, size: int) -> list[slice]:
 
 
 def row_blocks(shape: tuple[int, ...], cells: int = 2**17) -> list[slice]:
-    """Runs of whole rows of about `cells` each. By default their temporary arrays stay in cache."""
-    return spans(shape[0], max(1, cells // max(1, shape[1])))
+    """Even runs of rows, of at most `cells` each. By default their temporaries stay in cache."""
+    count = max(1, ceil(shape[0] / max(1, cells // max(1, shape[1]))))
+    return spans(shape[0], max(1, ceil(shape[0] / count)))
 
 
 def joined(blocks: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:

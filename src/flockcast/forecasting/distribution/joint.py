@@ -1,9 +1,10 @@
 """Quantiles of any series, total or lead time, and paths that agree with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtri
 
 from flockcast.forecasting.distribution.errors import Errors
@@ -11,6 +12,14 @@ from flockcast.forecasting.distribution.shape import Shape
 from flockcast.forecasting.model.regression import summing
 from flockcast.runtime import memory
 from flockcast.runtime.blocks import row_blocks
+
+
+def summed_errors(
+    total: sparse.sparray, sd: np.ndarray, replayed: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Step by step, the errors of the sums that the matrix `total` makes: (K, origins)."""
+    for step in range(sd.shape[1]):
+        yield (total * sd[:, step].astype(np.float32)).tocsr() @ replayed[:, step]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +49,7 @@ class Joint:
         total, sd = summing(codes), (self.sd * inside).astype(np.float32)
         mean, lift = total @ (self.mean * inside), total @ (self.lift * inside)
         if periods is None:
-            replayed = self.errors.replayed
-            steps = ((total * sd[:, step]).tocsr() @ replayed[:, step] for step in range(h))
+            steps = summed_errors(total, sd, self.errors.replayed)
             variance = np.column_stack([np.square(each).sum(axis=1) for each in steps])
         else:
             errors = total @ np.einsum("nh,nho->no", sd, self.errors.replayed)

@@ -51,7 +51,8 @@ class Shape:
         for row in np.unique(rows[(rows >= 0) & (rows < _SPREADS)]):
             seen = ratios[rows == row]
             beyond = len(seen) * np.minimum(chances, 1 - chances)
-            own = np.quantile(seen / (seen.mean() + 1e-20), chances)
+            own = np.interp(chances * (len(seen) - 1), np.arange(len(seen)), np.sort(seen))
+            own /= seen.mean() + 1e-20
             table[row] += (own - table[row]) * beyond / (beyond + _PRIOR_ERRORS)
         table.sort(axis=1)
         density = np.exp(-0.5 * _SCORES**2)

@@ -1,5 +1,5 @@
 """Which series of a forecast need a person's look, and why."""
 
-from flockcast.forecasting.review.ranking import REASONS, review
+from flockcast.forecasting.review.ranking import REASONS, review, sums_by_reason
 
-__all__ = ["REASONS", "review"]
+__all__ = ["REASONS", "review", "sums_by_reason"]

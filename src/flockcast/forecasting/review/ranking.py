@@ -98,6 +98,11 @@ def review(forecast: Reviewable, previous: Tabular | None = None) -> pd.DataFram
     return _ranked(history.ids, found)
 
 
+def sums_by_reason(listed: pd.DataFrame) -> pd.DataFrame:
+    """Each reason's number of series in a review as `size`, and their volume as `sum`."""
+    return listed.groupby("reason", observed=True)["size"].agg(["size", "sum"])
+
+
 def _earlier(history: Panel, previous: Tabular, method: str, h: int) -> _Earlier:
     table = read_published(history, previous, "previous", h=h)
     origin, steps = table.origins.max(), table.periods - len(history.calendar)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from flockcast.forecasting.review import sums_by_reason
 from flockcast.report import wording
 from flockcast.report.content import Block, Card, Column, DataTable, Gallery, Notes, Section
 
@@ -11,8 +12,7 @@ _CARDS = 12
 def section(review: pd.DataFrame) -> Section:
     """`review` is what `Forecast.review` gives."""
     intro = "The most volume at stake comes first. Choose a series to see it in full."
-    sums = review.groupby("reason", observed=True)["size"].agg(["size", "sum"])
-    blocks: list[Block] = [_ranked(review), _gallery(review), by_reason(sums)]
+    blocks: list[Block] = [_ranked(review), _gallery(review), by_reason(sums_by_reason(review))]
     if review.empty:
         intro = "Every series was checked against its recent sales."
         blocks = [Notes("Nothing stands out", [], wide=True)]
@@ -43,7 +43,7 @@ def _gallery(review: pd.DataFrame) -> Gallery:
 
 
 def by_reason(sums: pd.DataFrame) -> DataTable:
-    """`sums` has each reason's number of series as `size`, and their volume as `sum`."""
+    """`sums` is what `sums_by_reason` gives."""
     sums = sums.sort_values("sum", ascending=False, kind="stable")
     columns = [
         Column("Reason", sums.index),
