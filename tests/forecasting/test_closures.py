@@ -50,9 +50,26 @@ def test_a_covariate_that_closes_the_shop(freq, periods, chance, shared, name):
     is_open[:, -3:] = True, False, True
     means = assortment(np.ones(periods), 12) * is_open
     rows = sold(means, dates, **{name: is_open == (name == "open")})
-    made = table(forecast_of(rows, 3, covariates=name))
-    assert made[:, 1].sum() < 0.01 * made[:, 0].sum()
-    assert_follows(made, means)
+    ahead = forecast_of(rows, 3, covariates=name, level=95)
+    assert not table(ahead, "flockcast-hi-95")[:, 1].any()
+    assert_follows(table(ahead), means)
+
+
+def test_a_shop_that_is_marked_closed_for_months_reopens_when_the_plan_says_so():
+    dates = periods_until("2023-10-01", 120, "W-SUN")
+    is_open = np.ones((10, 120), bool)
+    is_open[:2, -30:-2] = False
+    means = assortment(np.ones(120), 10) * is_open
+    assert_follows(
+        table(forecast_of(sold(means, dates, open=is_open), 4, covariates="open")), means
+    )
+
+
+def test_a_rare_flag_on_sparse_sales_closes_nothing():
+    dates = periods_until("2023-10-01", 120, "W-SUN")
+    flag = np.isin(np.arange(120), [40, 119])
+    rows = sold(np.where(flag, 0, np.full((6, 120), 0.3)), dates, fair=flag)
+    assert table(forecast_of(rows, 1, covariates="fair")).sum() > 0.5
 
 
 @pytest.mark.parametrize(

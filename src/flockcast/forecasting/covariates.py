@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from flockcast.errors import InputError, option
+from flockcast.forecasting.calendar.closures import closes
 from flockcast.forecasting.history import History
 from flockcast.forecasting.model.fitting import Sales
 from flockcast.forecasting.model.known import Rows
@@ -175,10 +177,14 @@ class Stored:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The named covariates; and holidays that only some series keep, with their future values."""
+    """The named covariates; and holidays that only some series keep, with their future values.
+
+    `closing` has each flag that closes a series, with the value at which it does.
+    """
 
     named: dict[Covariate, Column]
     holidays: list[tuple[Column, np.ndarray]]
+    closing: dict[Column, int]
     lag: int
     notes: tuple[str, ...]
 
@@ -207,7 +213,21 @@ class Design:
                 )
             column = Column(name, on[:, : periods.past], False, np.zeros((len(on), 1)), 1.0, (0, 1))
             holidays.append((column, on[:, periods.past :]))
-        return cls(named, holidays, 7 if periods.span == 1 else 1, tuple(notes))
+        closing = {
+            column: value
+            for column in (*named.values(), *dict(holidays))
+            if not column.logged and ((column.past == 0) | (column.past == 1)).all()
+            for value in (0, 1)
+            if closes(column.past == value, panel.demand[:, -periods.past :])
+        }
+        return cls(named, holidays, closing, 7 if periods.span == 1 else 1, tuple(notes))
+
+    def open_share(self, plan: Mapping[Column, np.ndarray] | None = None) -> np.ndarray | int:
+        """How much of each period the flags leave open, in the history or under a scaled `plan`."""
+        return prod(
+            np.abs((column.past if plan is None else plan[column]).clip(0, 1) - value)
+            for column, value in self.closing.items()
+        )
 
     def ahead(self, plan: Mapping[Covariate, np.ndarray]) -> dict[Column, np.ndarray]:
         """Every column's future values, on its scale."""
@@ -216,7 +236,8 @@ class Design:
 
     def features(self, sales: Sales, levels: Mapping[str, np.ndarray] | None) -> list[Feature]:
         """Each column, and the indirect effects that the panel shows. None pools nothing."""
-        found = [Feature(column) for column in (*self.named.values(), *dict(self.holidays))]
+        own = [Feature(column) for column in (*self.named.values(), *dict(self.holidays))]
+        found = [feature for feature in own if feature.column not in self.closing]
         if levels is None or not self.named:
             return found
         panel = np.zeros(len(sales.z), np.intp)
@@ -226,7 +247,7 @@ class Design:
         def moves(feature: Feature) -> np.ndarray:
             return np.diff(feature.of(feature.column.past[:, -MEMORY:])) * (changes != 0)
 
-        direct = [moves(feature) for feature in found]
+        direct = [moves(feature) for feature in own]
         for column in self.named.values():
             rivals = [Feature(column, "neighbours", 1, f"same {k}", c) for k, c in levels.items()]
             others = Feature(column, "neighbours", 1, "other series", panel)

@@ -88,10 +88,7 @@ def fit_panel(
     With no `groups`, the grouped methods have one group. `user_groups` adds a method of that name.
     """
     launches = launches or Launches.none(len(panel))
-    history = History.of(panel, options)
-    history = replace(history, lift=launches.applied(history.lift))
-    design = Design.of(panel, history, options.covariates, options.otherwise)
-    stopped = _stopped(panel, history)
+    history, design, stopped = _prepared(panel, options, launches)
     keys = key_levels(panel)
 
     outside = lend(panel, history.lift[:, 0] != 0) if (lend := lender.get()) else {}
@@ -135,17 +132,24 @@ def fit_panel(
     return Fitted(panel, options, *parts, odd, tuple(notes))
 
 
-def _stopped(panel: Panel, history: History) -> np.ndarray:
+def _prepared(
+    panel: Panel, options: ForecastOptions, launches: Launches
+) -> tuple[History, Design, np.ndarray]:
+    """What is fitted, and which series have stopped."""
+    history = History.of(panel, options)
+    history = replace(history, lift=launches.applied(history.lift))
+    design = Design.of(panel, history, options.covariates, options.otherwise)
+    if design.closing:
+        history = history.without(np.equal(design.open_share(), 0))
     stopped = (panel.status == "discontinued").to_numpy() & (latest(history.y) == 0)
-    return stopped & (history.lift[:, 0] == 0) & (history.y > 0).any(axis=1)
+    return history, design, stopped & (history.lift[:, 0] == 0) & (history.y > 0).any(axis=1)
 
 
 def pool_members(panel: Panel, options: ForecastOptions) -> tuple[Members, np.ndarray]:
     """What each series would put into its pools, and whether it goes below zero."""
-    history = History.of(panel, options)
-    design = Design.of(panel, history, options.covariates, options.otherwise)
+    launches = Launches.none(len(panel))
+    history, design, stopped = _prepared(panel, options, launches)
     with serial_blas:
-        stopped, launches = _stopped(panel, history), Launches.none(len(panel))
         ensemble = Ensemble(history, design, stopped, launches, None)
         effect = ensemble.unpooled(key_levels(panel)).effect if options.covariates else None
         return ensemble.members(effect), history.lift[:, 0] != 0
@@ -177,9 +181,10 @@ class Prediction:
             else:
                 self.points[method] = self._structural(method)
 
-    @property
+    @cached_property
     def exposure(self) -> np.ndarray:
-        return self.fitted.history.exposure[:, -self.fitted.options.h :]
+        usual = self.fitted.history.exposure[:, -self.fitted.options.h :]
+        return usual * self.fitted.design.open_share(self.scaled_plan)
 
     def _structural(self, name: str) -> np.ndarray:
         structure, fitted = self.fitted.structures[name], self.fitted

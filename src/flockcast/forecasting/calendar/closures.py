@@ -112,6 +112,16 @@ def _shut(zero: np.ndarray, sold: np.ndarray, kind: sparse.csr_array) -> np.ndar
     return suspect
 
 
+def closes(flagged: np.ndarray, y: np.ndarray) -> bool:
+    """Whether as good as nothing sold in the `flagged` cells, and that is too much for chance."""
+    zero, sold = y == 0, np.abs(y) > 0
+    zeros = (zero & flagged).sum(axis=1)
+    if (sold & flagged).sum() > CHANCE * zeros.sum():
+        return False
+    elsewhere = zero.sum(axis=1) - zeros + 1
+    return bool(zeros @ np.log(elsewhere / (elsewhere + sold.sum(axis=1))) < np.log(CHANCE))
+
+
 def declared_closed(given: Tabular, panel: Panel, periods: Periods) -> tuple[np.ndarray, list[str]]:
     """The share of each period that the `closed` option covers, (n, T + h); and notes."""
     table = read_table(given).rename(
