@@ -69,7 +69,7 @@ def test_a_rare_flag_on_sparse_sales_closes_nothing():
     dates = periods_until("2023-10-01", 120, "W-SUN")
     flag = np.isin(np.arange(120), [40, 119])
     rows = sold(np.where(flag, 0, np.full((6, 120), 0.3)), dates, fair=flag)
-    assert table(forecast_of(rows, 1, covariates="fair")).sum() > 0.5
+    assert (forecast_of(rows, 1, covariates="fair").components()["open"] == 1).all()
 
 
 @pytest.mark.parametrize(

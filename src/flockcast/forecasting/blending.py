@@ -14,9 +14,13 @@ from flockcast.runtime.blocks import joined, map_threads, row_blocks
 _OWN_SHARE = 0.4  # of a pooled forecast that is the series' own, if its errors are no larger
 
 
-def with_factors(structure: Structure, factors: list[Factor], loadings: np.ndarray) -> Structure:
+def with_factors(
+    structure: Structure, factors: list[Factor], loadings: np.ndarray, alone: Structure
+) -> Structure:
     """With what the pools are forecast to do, and to get wrong, at each series' loadings."""
     fitted = [Source._make(map(np.nan_to_num, Source.of(factor.fit))) for factor in factors]
+    effect = alone.usual_effect
+    own = alone.scale.inverse(alone.parts[:, 0] + effect, alone.smearing), alone.relative(effect)
 
     def block(rows: slice) -> tuple[np.ndarray, ...]:
         parts, (events, variance) = structure.parts[rows], (a[rows] for a in structure.events)
@@ -24,7 +28,7 @@ def with_factors(structure: Structure, factors: list[Factor], loadings: np.ndarr
         for factor, source, loading in zip(factors, fitted, loadings[:, rows], strict=False):
             mean = partial(factor.pool.membership.mean, rows=rows)
             loading = loading * factor.shared[rows]
-            parts = parts + loading[..., None] * factor.parts(rows)
+            parts = parts + loading[..., None] * factor.parts(rows, *own)
             events = events + loading * mean(factor.fit.events)
             variance = variance + np.square(loading) * mean(factor.fit.event_variance)
             sources.append((Source._make(map(mean, source)), loading))

@@ -169,7 +169,7 @@ class Ensemble:
         )
         loadings = fit.coefficients[:, len(unpooled.features) :].T[..., None]
         pooled = with_factors(
-            Structure.of(fit, sales.scale, sales.z, alone.features), factors, loadings
+            Structure.of(fit, sales.scale, sales.z, alone.features), factors, loadings, alone
         )
         for leader in leaders:
             pooled.parts[:, 0] += loadings[-1] * leader.path[:, past:]

@@ -1,7 +1,7 @@
 """Each pool's common factor: its members' weighted total, forecast as a series of its own."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from flockcast.runtime.blocks import joined, map_threads, row_blocks
 
 _LEAST_NOISE = 0.02  # added to a member's variance, so that no smooth series rules its pool
 _ROUNDS = 3  # of fitting members' sizes and the pool's path to each other
+_APART = 2  # times that the others may differ from their pool, since a large member hides them
 _PULL = 0.4  # how far each level's forecast of a total moves the sum of its members
 
 
@@ -136,14 +137,24 @@ class Factor:
         path = sold / (np.maximum(expected - members.exposed[rows] * in_expected[rows], 0) + slight)
         return members.scale.take(rows).forward(path) * self.shared[rows]
 
-    def parts(self, rows: Rows) -> np.ndarray:
-        """The regressor's future, (n, labels, h), divided among the labels as the pool's is."""
-        mean = partial(self.pool.membership.mean, rows=rows)
-        forward = self.pool.members.scale.take(rows).forward
-        level = forward(mean(self._level))
-        parts = mean(self.fit.parts)
+    def _others(self, rows: Rows, paths: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """The pools' future `paths` without each series' `own` relative sales, on its scale."""
+        members, (*_, in_sold, in_expected) = self.pool.members, self._sums
+        path = self.pool.membership.mean(paths, rows)
+        weight = members.exposed[rows].mean(axis=1, keepdims=True)  # small for a young series
+        share = weight * in_expected[rows]
+        others = (path - own[rows] * weight * in_sold[rows]) / np.maximum(1 - share, 1e-3)
+        return members.scale.take(rows).forward(others.clip(path / _APART, path * _APART))
+
+    def parts(self, rows: Rows, own_level: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """The regressor's future, (n, labels, h), divided among the labels as the pool's is.
+
+        As in its history a series is left out of it, here by its `own` forecast without pools.
+        """
+        level = self._others(rows, self._level, own_level)
+        parts = self.pool.membership.mean(self.fit.parts, rows)
         parts[:, 0] = 0
-        left = forward(mean(self.ahead / self._usual)) - level - parts.sum(axis=1)
+        left = self._others(rows, self.ahead / self._usual, own) - level - parts.sum(axis=1)
         size = np.abs(parts) + 1e-9
         parts += size * (left / size.sum(axis=1))[:, None]
         parts[:, 0] += level
