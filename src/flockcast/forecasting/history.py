@@ -90,7 +90,7 @@ class History:
         return cls(periods, holidays, demand, lift, exposure, returns, is_count, tuple(notes))
 
     def without(self, periods: np.ndarray) -> "History":
-        """With the marked `periods`, (T,) or (n, T), unknown, except in a series that has no others."""
+        """With the marked `periods` or cells unknown, except in a series that has no others."""
         y = np.where(periods, np.nan, self.y)
         return replace(self, y=np.where(np.isnan(y).all(axis=1, keepdims=True), self.y, y))
 
