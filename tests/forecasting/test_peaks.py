@@ -223,10 +223,8 @@ def test_one_weekday_far_from_the_others(weekday, share, periods):
 
 
 def test_a_few_series_that_give_their_pool_its_pattern_do_not_get_it_back_larger():
-    dates, week = (
-        periods_until("2022-10-16", 300, "D"),
-        np.array([1, 1.1, 0.6, 0.8, 0.9, 0.5, 4e-3]),
-    )
+    dates = periods_until("2022-10-16", 300, "D")
+    week = np.array([1, 1.1, 0.6, 0.8, 0.9, 0.5, 4e-3])
     means = assortment(week[dates.day_of_week], 5, 60, size=1000)
     made = table(forecast_of(sold(means, dates), 7))
     assert made[:5].sum(axis=0) == approx(means[:5, -7:].sum(axis=0), rel=0.15)

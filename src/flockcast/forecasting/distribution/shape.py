@@ -51,6 +51,7 @@ class Shape:
         for row in np.unique(rows[(rows >= 0) & (rows < _SPREADS)]):
             seen = ratios[rows == row]
             beyond = len(seen) * np.minimum(chances, 1 - chances)
+            # This is np.quantile, which is several times slower for so many chances.
             own = np.interp(chances * (len(seen) - 1), np.arange(len(seen)), np.sort(seen))
             own /= seen.mean() + 1e-20
             table[row] += (own - table[row]) * beyond / (beyond + _PRIOR_ERRORS)

@@ -55,6 +55,11 @@ class Members:
         sold, exposed, weight = joined(map_threads(block, row_blocks(sales.z.shape)))
         return cls(sold, exposed, weight, sales.scale)
 
+    @cached_property
+    def mean_exposed(self) -> np.ndarray:
+        """Each series' weight over the whole history, (n, 1), which is small for a young one."""
+        return self.exposed.mean(axis=1, keepdims=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Pool:
@@ -140,8 +145,7 @@ class Factor:
     def _others(self, rows: Rows, paths: np.ndarray, own: np.ndarray) -> np.ndarray:
         """The pools' future `paths` without each series' `own` relative sales, on its scale."""
         members, (*_, in_sold, in_expected) = self.pool.members, self._sums
-        path = self.pool.membership.mean(paths, rows)
-        weight = members.exposed[rows].mean(axis=1, keepdims=True)  # small for a young series
+        path, weight = self.pool.membership.mean(paths, rows), members.mean_exposed[rows]
         share = weight * in_expected[rows]
         others = (path - own[rows] * weight * in_sold[rows]) / np.maximum(1 - share, 1e-3)
         return members.scale.take(rows).forward(others.clip(path / _APART, path * _APART))
