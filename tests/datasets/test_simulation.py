@@ -26,6 +26,11 @@ def test_only_the_seed_decides(monkeypatch):
     assert panels[0] == panels[1] != panels[2]
 
 
+def test_a_seed_gives_a_large_panel_the_sales_that_the_first_release_drew():
+    sales = simulate(600, 1000, freq="D", seed=3).panel.values
+    assert sales[524, -6:].tolist() == [79, 53, 58, 99, 54, 72]
+
+
 @pytest.mark.parametrize(("freq", "season"), [("W", 52), ("D", 7), ("MS", 12), ("h", 24), ("B", 5)])
 def test_the_panel_is_what_reading_the_frame_gives(freq, season):
     simulation = simulate(40, 60, freq=freq)

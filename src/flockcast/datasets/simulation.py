@@ -12,7 +12,7 @@ from flockcast.errors import InputError, option
 from flockcast.panel import Calendar, Panel
 from flockcast.panel.covariates import Covariates
 from flockcast.runtime import memory
-from flockcast.runtime.blocks import map_threads, row_blocks
+from flockcast.runtime.blocks import map_threads, spans
 from flockcast.runtime.checks import is_number, whole_number
 
 _BLOCK_CELLS = 2**19
@@ -112,7 +112,8 @@ def simulate(
     memory.require(18 * n_series * n_periods, "This simulation", "Lower n_series or n_periods.")
     dates = _dates(n_periods, freq)
 
-    blocks = row_blocks((n_series, n_periods), _BLOCK_CELLS)
+    # Each block has a seed of its own, so other blocks would give other sales.
+    blocks = spans(n_series, max(1, _BLOCK_CELLS // n_periods))
     seeds = np.random.SeedSequence(whole_number("seed", seed, 0)).spawn(2 + len(blocks))
     assortment = _assortment(np.random.default_rng(seeds[0]), n_series, n_periods, n_groups, volume)
     market = make_market(np.random.default_rng(seeds[1]), dates, n_groups, assortment.store[-1] + 1)
